@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+FOLDERS := automata base cli compiler examples networks verify
+# The torch that the project is tested with. Users may install any that pyproject.toml allows.
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint bench
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $(TORCH) --editable ".[all,dev]"
+	touch $@
+
+demo: .venv/installed
+	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/demo.sh
+
+test: lint
+	$(BIN)/pytest --quiet --numprocesses=2
+
+# mypy and import-linter do not follow package-dir, so they read a copy laid out as installed.
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/tree && mkdir -p build/tree
+	cp -Rp api build/tree/hardwire && cp -Rp $(FOLDERS) build/tree/hardwire
+	cd build/tree && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy hardwire
+	cd build/tree && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+
+bench: .venv/installed
+	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done

@@ -1,0 +1,4 @@
+"""Errors, limits, files, names and strings.
+
+Private: anything here may change in any release.
+"""

@@ -1,0 +1,34 @@
+"""Every size limit. docs/limits.md lists them for users."""
+
+from dataclasses import dataclass
+
+from hardwire.base.errors import HardwireError, Place
+
+
+class LimitError(HardwireError):
+    """Something is larger than Hardwire takes."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    most: int
+    what: str
+
+    def check(self, size: int, *places: Place, hint: str = "") -> None:
+        if size > self.most:
+            cause = f"too many {self.what}: {size:,}, where the limit is {self.most:,}"
+            raise LimitError(cause, *places, hint=hint)
+
+
+MACHINE_BYTES = Limit(16 * 2**20, "bytes in a machine file")
+STRINGS_BYTES = Limit(256 * 2**20, "bytes in a file of strings")
+NETWORK_BYTES = Limit(4 * 2**30, "bytes in a network")
+STATES = Limit(100_000, "states")
+SYMBOLS = Limit(10_000, "symbols in an alphabet")
+MOVES = Limit(2_000_000, "moves")
+COUNTERS = Limit(64, "counters")
+UNITS = Limit(30_000, "units")
+STRING_LENGTH = Limit(2**26, "symbols in a string")
+CONFIGURATIONS = Limit(100_000, "configurations at one point of a string")
+BLOCK = Limit(8, "stack symbols pushed or popped for one input symbol")
+PUSHDOWN_STEPS = Limit(200_000, "steps in a PDA's push-or-pop form")

@@ -1,0 +1,34 @@
+"""How names and symbols are written, in machine files and in strings."""
+
+import json
+
+import regex
+
+# Unlike the standard library's, this \w covers the combining marks that many scripts need.
+WORD = regex.compile(r"\w+")
+RESERVED = frozenset(["on", "if", "and", "do", "with", "eps", "any", "else", "not", "empty", "top"])
+
+
+def printable(text: str) -> str:
+    """`text` with JSON's escapes in place of anything that a terminal would obey or hide."""
+    if text.isprintable():
+        return text
+    return "".join(
+        c if c.isprintable() else json.dumps(c)[1:-1].replace("\x7f", "\\u007f") for c in text
+    )
+
+
+def quote(name: str) -> str:
+    """`name` as a machine file writes it."""
+    if WORD.fullmatch(name) and name not in RESERVED and name.isprintable():
+        return name
+    return printable(json.dumps(name, ensure_ascii=False))
+
+
+def unquote(token: str) -> str:
+    """The name that a word or a quoted text stands for. Raises ValueError on a bad escape."""
+    if not token.startswith('"'):
+        return token
+    name: str = json.loads(token, strict=False)
+    name.encode()  # JSON lets half of a surrogate pair through, which no file could store
+    return name

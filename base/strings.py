@@ -1,0 +1,124 @@
+"""Strings of symbols, as people type them and as we print them: `a b`, `ab`, `(a b)^40`."""
+
+from collections.abc import Collection, Iterable, Sequence
+from itertools import islice
+
+import regex
+
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, Place, listing
+from hardwire.base.files import PathLike, read_text, split_lines
+from hardwire.base.names import quote, unquote
+
+String = tuple[str, ...]
+
+_TOKEN = regex.compile(r'(?P<name>\w+|"(?:[^"\\]|\\.)*+")|\^(?P<power>[0-9]{1,18})\b|\S')
+_SHORT = 24
+_LONGEST_PERIOD = 32
+
+
+def parse_string(text: str, alphabet: Collection[str], place: Place | None = None) -> String:
+    """Reads one string. `place` is the file and line that errors name."""
+    place = place or Place("string")
+    known = set(alphabet)
+
+    def fail(cause: str, index: int, hint: str = "") -> HardwireError:
+        return HardwireError(cause, Place(place.file, place.line or 1, index + 1, text), hint=hint)
+
+    def member(symbol: str, index: int) -> str:
+        if symbol not in known:
+            hint = f"the alphabet is: {listing(alphabet)}"
+            raise fail(f"the symbol {quote(symbol[:40])} is not in the alphabet", index, hint)
+        return symbol
+
+    if "^" not in text and '"' not in text:
+        pattern = r"\S" if all(len(symbol) == 1 for symbol in known) else r"\S+"
+        tokens = islice(regex.finditer(pattern, text), limits.STRING_LENGTH.most + 1)
+        string = tuple(member(token[0], token.start()) for token in tokens)
+        limits.STRING_LENGTH.check(len(string), place)
+        return string
+
+    symbols: list[str] = []
+    groups: list[tuple[int, int]] = []  # for each open bracket: where in symbols, where in text
+    base: int | None = None  # where the symbol or group that an exponent would repeat begins
+    for token in _TOKEN.finditer(text):
+        if token["name"]:
+            base = len(symbols)
+            try:
+                if name := unquote(token[0]):
+                    symbols.append(member(name, token.start()))
+            except ValueError:
+                raise fail("a bad escape in a quoted symbol", token.start()) from None
+        elif token["power"] and base is not None:
+            power = int(token["power"])
+            limits.STRING_LENGTH.check(base + (len(symbols) - base) * power, place)
+            symbols[base:] = symbols[base:] * power
+            base = None
+        elif token[0] == "(":
+            groups.append((len(symbols), token.start()))
+            base = None
+        elif token[0] == ")" and groups:
+            base = groups.pop()[0]
+        else:
+            hint = 'in a string with ^ or ", quote symbols that are not words: "("^3 ")"^3'
+            raise fail(f"unexpected {token[0]}", token.start(), hint)
+    if groups:
+        raise fail("this bracket is never closed", groups[-1][1], 'as a symbol, write it "("')
+    return tuple(symbols)
+
+
+def as_string(string: str | Iterable[str], alphabet: Collection[str]) -> String:
+    """What a Python caller means by a string: text to read, or the symbols themselves."""
+    if isinstance(string, str):
+        return parse_string(string, alphabet)
+    symbols = tuple(string)
+    if unknown := set(symbols).difference(alphabet):
+        raise HardwireError(
+            f"the symbol {min(map(repr, unknown))} is not in the alphabet",
+            hint=f"the alphabet is: {listing(alphabet)}",
+        )
+    return symbols
+
+
+def read_strings(path: PathLike, alphabet: Collection[str]) -> Iterable[String]:
+    """One string a line; a blank line is the empty string."""
+    lines = split_lines(read_text(path, limits.STRINGS_BYTES))
+    if not lines[-1]:
+        lines.pop()
+    return (parse_string(line, alphabet, Place(str(path), n)) for n, line in enumerate(lines, 1))
+
+
+def format_string(symbols: Sequence[str]) -> str:
+    """Text that `parse_string` reads back as `symbols`, with exponents if it is long."""
+    symbols = tuple(symbols)
+    if not symbols:
+        return '""'
+    if len(symbols) <= _SHORT and all(s.isprintable() and not set(s) & set(' ^"') for s in symbols):
+        return " ".join(symbols)
+    return _with_exponents(symbols)
+
+
+def _with_exponents(symbols: String) -> str:
+    parts, at = [], 0
+    while at < len(symbols):
+        period, count = 1, 1
+        for length in range(1, _LONGEST_PERIOD + 1):
+            repeats = _repeats(symbols, at, length)
+            if repeats > 2 and length * repeats > max(period * count, 3):
+                period, count = length, repeats
+        block = _with_exponents(symbols[at : at + period]) if period > 1 else quote(symbols[at])
+        parts.append(block if count == 1 else f"{block if period == 1 else f'({block})'}^{count}")
+        at += period * count
+    return " ".join(parts)
+
+
+def _repeats(symbols: String, at: int, period: int) -> int:
+    """How many times the block at `at` stands there in a row, found by doubling and bisection."""
+    block, count, stride = symbols[at : at + period], 1, 1
+    while stride:
+        begin = at + count * period
+        if symbols[begin : begin + stride * period] == block * stride:
+            count, stride = count + stride, stride * 2
+        else:
+            stride //= 2
+    return count
