@@ -1,0 +1,214 @@
+"""The frozen machine type. One type serves every kind: a kind only limits which parts it uses."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, Place, suggestion
+from hardwire.base.names import quote
+from hardwire.base.strings import as_string
+
+Kind = Literal["dfa", "nfa", "counter", "pda"]
+
+ALL_SIGNS = frozenset({-1, 0, 1})
+_SIGNS = {"==": frozenset({0}), "!=": frozenset({-1, 1}), ">": frozenset({1}), "<": frozenset({-1})}
+
+
+@dataclass(frozen=True)
+class CounterTest:
+    counter: str
+    relation: str  # to zero: ==, !=, > or <
+
+    @property
+    def signs(self) -> frozenset[int]:
+        return _SIGNS[self.relation]
+
+    def __str__(self) -> str:
+        return f"{quote(self.counter)} {self.relation} 0"
+
+
+@dataclass(frozen=True)
+class StackTest:
+    """`top == symbol` or `top != symbol`; with no symbol, `empty` or `not empty`."""
+
+    equal: bool
+    symbol: str | None = None
+
+    def holds(self, top: str | None) -> bool:
+        if self.equal:
+            return top == self.symbol
+        return top is not None and top != self.symbol
+
+    def __str__(self) -> str:
+        if self.symbol is None:
+            return "empty" if self.equal else "not empty"
+        return f"top {'==' if self.equal else '!='} {quote(self.symbol)}"
+
+
+@dataclass(frozen=True)
+class Add:
+    counter: str
+    amount: int
+
+    def __str__(self) -> str:
+        return f"{quote(self.counter)} {'-=' if self.amount < 0 else '+='} {abs(self.amount)}"
+
+
+@dataclass(frozen=True)
+class Reset:
+    counter: str
+
+    def __str__(self) -> str:
+        return f"{quote(self.counter)} = 0"
+
+
+@dataclass(frozen=True)
+class Push:
+    symbol: str
+
+    def __str__(self) -> str:
+        return f"push {quote(self.symbol)}"
+
+
+@dataclass(frozen=True)
+class Pop:
+    def __str__(self) -> str:
+        return "pop"
+
+
+Guard = CounterTest | StackTest
+Action = Add | Reset | Push | Pop
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    source: str
+    target: str
+    symbol: str | None  # None reads nothing: `on eps`
+    guards: tuple[Guard, ...] = ()
+    actions: tuple[Action, ...] = ()
+    line: int = field(default=0, compare=False)
+
+    def text(self, symbols: Iterable[str] = ()) -> str:
+        """The move's line in a machine file; `symbols`, if given, stand in for its own."""
+        read = "eps" if self.symbol is None else " ".join(map(quote, symbols or [self.symbol]))
+        actions = " do " + ", ".join(map(str, self.actions)) if self.actions else ""
+        return f"{quote(self.source)} -> {quote(self.target)} on {read}{_if(self.guards)}{actions}"
+
+    def effect(self, counter: str) -> tuple[bool, int]:
+        """Whether the move resets `counter`, and what it adds after the last reset."""
+        resets, amount = False, 0
+        for action in self.actions:
+            if action == Reset(counter):
+                resets, amount = True, 0
+            elif isinstance(action, Add) and action.counter == counter:
+                amount += action.amount
+        return resets, amount
+
+
+@dataclass(frozen=True, slots=True)
+class Accept:
+    state: str
+    guards: tuple[Guard, ...] = ()
+    line: int = field(default=0, compare=False)
+
+    def text(self, states: Iterable[str] = ()) -> str:
+        return f"accept {' '.join(map(quote, states or [self.state]))}{_if(self.guards)}"
+
+
+def _if(guards: tuple[Guard, ...]) -> str:
+    return " if " + " and ".join(map(str, guards)) if guards else ""
+
+
+def allowed_signs(guards: Iterable[Guard]) -> dict[str, frozenset[int]]:
+    """For each counter that `guards` test, the signs that pass them all."""
+    signs: dict[str, frozenset[int]] = {}
+    for guard in guards:
+        if isinstance(guard, CounterTest):
+            signs[guard.counter] = signs.get(guard.counter, ALL_SIGNS) & guard.signs
+    return signs
+
+
+@dataclass(frozen=True, repr=False)
+class Machine:
+    """An automaton. Get one from `hardwire.load` or `hardwire.parse`; `str` gives its text.
+
+    `kind`, `name`, `alphabet`, `states` and `accepts` are public. The rest is private.
+    """
+
+    kind: Kind
+    name: str
+    alphabet: tuple[str, ...]
+    starts: tuple[str, ...]
+    accepting: tuple[Accept, ...]
+    moves: tuple[Move, ...]
+    counters: tuple[str, ...] = ()
+    depth: int | None = None
+    source: str = field(default="<machine>", compare=False)
+
+    def __post_init__(self) -> None:
+        limits.SYMBOLS.check(len(self.alphabet), self.place())
+        limits.MOVES.check(len(self.moves), self.place())
+        limits.STATES.check(len(self.states), self.place())
+        limits.COUNTERS.check(len(self.counters), self.place())
+        symbols = {*self.alphabet, None}
+        if len(symbols) != len(self.alphabet) + 1 or "" in symbols:
+            raise HardwireError("the alphabet has a repeated or empty symbol", self.place())
+        for move in self.moves:
+            if move.symbol not in symbols:
+                name = str(move.symbol)
+                hint = suggestion(name, self.alphabet, "symbols")
+                raise HardwireError(f"unknown symbol {quote(name)}", self.place(move), hint=hint)
+        if self.kind in ("dfa", "counter"):
+            self._require_determinism()
+
+    def _require_determinism(self) -> None:
+        for moves in self.delta.values():
+            for index, move in enumerate(moves):
+                for earlier in moves[:index]:
+                    if all(allowed_signs(earlier.guards + move.guards).values()):
+                        hint = "write `nfa` for a machine that may choose"
+                        raise self.conflict(earlier, move, hint if self.kind == "dfa" else "")
+
+    @cached_property
+    def states(self) -> tuple[str, ...]:
+        """In order of first mention: starts, then moves, then acceptance."""
+        moved = (state for move in self.moves for state in (move.source, move.target))
+        return tuple(dict.fromkeys([*self.starts, *moved, *(a.state for a in self.accepting)]))
+
+    @cached_property
+    def delta(self) -> Mapping[tuple[str, str | None], tuple[Move, ...]]:
+        """The distinct moves from each state on each symbol."""
+        table: dict[tuple[str, str | None], list[Move]] = {}
+        for move in dict.fromkeys(self.moves):
+            table.setdefault((move.source, move.symbol), []).append(move)
+        return {key: tuple(moves) for key, moves in table.items()}
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether the machine has finitely many configurations, by its form alone."""
+        return not self.counters and (self.kind != "pda" or self.depth is not None)
+
+    def place(self, part: Move | Accept | None = None) -> Place:
+        return Place(self.source, part.line, 0, part.text()) if part else Place(self.source)
+
+    def conflict(self, first: Move, second: Move, hint: str = "") -> HardwireError:
+        cause = "two moves can both apply"
+        return HardwireError(cause, self.place(first), self.place(second), hint=hint)
+
+    def accepts(self, string: str | Iterable[str]) -> bool:
+        """Runs the machine on a sequence of symbols, or on text such as "a^3 b^3"."""
+        from hardwire.automata.interpreter import Interpreter
+
+        return Interpreter(self).accepts(as_string(string, self.alphabet))
+
+    def __str__(self) -> str:
+        from hardwire.automata.printer import format_machine
+
+        return format_machine(self)
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.states)} states, {len(self.alphabet)} symbols"
+        return f"<{self.kind} {quote(self.name)}: {sizes}>"

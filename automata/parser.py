@@ -1,0 +1,209 @@
+"""The statements of a machine file -> a Machine, with every name resolved."""
+
+from collections import defaultdict
+from collections.abc import Collection
+from typing import cast, get_args
+
+from lark import Token, Tree
+
+from hardwire.automata.machine import (
+    Accept,
+    Action,
+    Add,
+    CounterTest,
+    Guard,
+    Kind,
+    Machine,
+    Move,
+    Pop,
+    Push,
+    Reset,
+    StackTest,
+)
+from hardwire.automata.syntax import Statement, leaves, statements
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, Place, suggestion
+from hardwire.base.names import quote
+
+_KINDS: tuple[str, ...] = get_args(Kind)
+_DECLARATIONS = ("alphabet", "states", "start", "accept", "counters", "depth")
+_ONLY_IN = {"counters": "counter", "depth": "pda"}
+
+
+def parse_machine(text: str, source: str = "<text>") -> Machine:
+    limits.MACHINE_BYTES.check(len(text), Place(source))
+    return _Reader(text, source).machine()
+
+
+class _Reader:
+    def __init__(self, text: str, source: str) -> None:
+        self.source = source
+        lines = statements(text, source)
+        self.kind, self.name = self._header(next(lines, None))
+        self.declared: dict[str, list[Statement]] = defaultdict(list)
+        self.move_lines: list[Statement] = []
+        for line in lines:
+            if line.is_move:
+                self.move_lines.append(line)
+            else:
+                self._declare(line)
+        self.alphabet = self._names("alphabet", required=True)
+        self.counters = self._names("counters", required=self.kind == "counter")
+        self.states = self._names("states", required=False)
+
+    def machine(self) -> Machine:
+        moves = self._moves()
+        accepting = tuple(
+            Accept(line.name(token), self._guards(line), line.place.line)
+            for line in self.declared["accept"]
+            for token in line.names
+        )
+        starts = tuple(self._names("start", required=True))
+        if not starts or (len(starts) > 1 and self.kind != "nfa"):
+            hint = "only an nfa may have several" if starts else ""
+            raise self.declared["start"][-1].error("expected one start state", hint=hint)
+        self._check_states(moves, starts, accepting)
+        alphabet, counters = tuple(self.alphabet), tuple(self.counters)
+        return Machine(
+            self.kind, self.name, alphabet, starts, accepting, moves, counters, self._depth(),
+            source=self.source,
+        )  # fmt: skip
+
+    def _header(self, line: Statement | None) -> tuple[Kind, str]:
+        hint = f"a machine file begins with its kind ({', '.join(_KINDS)}) and a name"
+        if line is None:
+            raise HardwireError("there is no machine in this file", Place(self.source), hint=hint)
+        word = line.lead[0]
+        if line.is_move or word not in _KINDS:
+            raise line.error(f"{word} is not a kind of machine", word, hint)
+        if len(line.names) != 1 or line.guards:
+            raise line.error(f"expected one name after {word}", word)
+        return cast(Kind, str(word)), line.name(line.names[0])
+
+    def _declare(self, line: Statement) -> None:
+        word = line.lead[0]
+        if word in _KINDS:
+            raise line.error("a second machine begins here", word, "a file holds one machine")
+        if word not in _DECLARATIONS:
+            hint = suggestion(word, _DECLARATIONS, "statements")
+            raise line.error(f"unknown statement {word}", word, hint)
+        self._require_kind(_ONLY_IN.get(word, self.kind), line, word)
+        if word != "accept" and line.guards:
+            raise line.error(f"{word} takes no guards", word)
+        self.declared[word].append(line)
+
+    def _require_kind(self, kind: str, line: Statement, token: Token) -> None:
+        if kind != self.kind:
+            raise line.error(f"only a {kind} machine has this, and this is a {self.kind}", token)
+
+    def _names(self, keyword: str, required: bool) -> dict[str, None]:
+        """The names on all lines that begin with `keyword`, in order."""
+        if required and not self.declared[keyword]:
+            raise HardwireError(f"there is no `{keyword}` line", Place(self.source))
+        names: dict[str, None] = {}
+        for line in self.declared[keyword]:
+            for token in line.names:
+                name = line.name(token)
+                if name in names:
+                    raise line.error(f"{quote(name)} is listed twice", token)
+                if not name and keyword == "alphabet":
+                    raise line.error("a symbol cannot be empty", token)
+                names[name] = None
+        return names
+
+    def _depth(self) -> int | None:
+        depth = None
+        for line in self.declared["depth"]:
+            if depth is not None or len(line.names) != 1:
+                raise line.error("expected one depth")
+            depth = line.number(line.names[0])
+        return depth
+
+    def _known(self, line: Statement, token: Token, known: Collection[str], what: str) -> str:
+        name = line.name(token)
+        if name not in known:
+            hint = suggestion(name, known, f"{what}s")
+            raise line.error(f"unknown {what} {quote(name)}", token, hint)
+        return name
+
+    def _check_states(
+        self, moves: tuple[Move, ...], starts: tuple[str, ...], accepting: tuple[Accept, ...]
+    ) -> None:
+        """Without a `states` line, the moves say which states there are."""
+        known = self.states
+        if not self.declared["states"]:
+            known = dict.fromkeys(state for move in moves for state in (move.source, move.target))
+            accepted = {accept.state for accept in accepting}
+            known |= dict.fromkeys(state for state in starts if state in accepted or not moves)
+        for line in self.declared["start"] + self.declared["accept"]:
+            for token in line.names:
+                self._known(line, token, known, "state")
+        for line in self.move_lines if self.declared["states"] else ():
+            for token in line.lead:
+                self._known(line, token, known, "state")
+
+    def _moves(self) -> tuple[Move, ...]:
+        named: dict[str, set[str | None]] = defaultdict(set)
+        lines: list[tuple[Statement, str, str, Collection[str | None] | None]] = []
+        total = 0
+        for line in self.move_lines:
+            source, target = map(line.name, line.lead)
+            symbols = self._symbols(line)
+            total += len(self.alphabet if symbols is None else symbols)
+            limits.MOVES.check(total, line.place)
+            named[source].update(symbols or ())
+            lines.append((line, source, target, symbols))
+        moves: list[Move] = []
+        for line, source, target, symbols in lines:
+            if symbols is None:
+                symbols = [symbol for symbol in self.alphabet if symbol not in named[source]]
+            guards = self._guards(line)
+            actions = tuple(self._action(line, tree) for tree in line.actions)
+            moves += (Move(source, target, s, guards, actions, line.place.line) for s in symbols)
+        return tuple(dict.fromkeys(moves))
+
+    def _symbols(self, line: Statement) -> Collection[str | None] | None:
+        """What a move reads, or None for `else`."""
+        tokens = line.names
+        if tokens[0].type == "EPS" and self.kind not in ("nfa", "pda"):
+            raise line.error("only an nfa or a pda may move on eps", tokens[0])
+        sets: dict[str, Collection[str | None] | None]
+        sets = {"ANY": self.alphabet, "ELSE": None, "EPS": [None]}
+        if tokens[0].type in sets:
+            return sets[tokens[0].type]
+        return [self._known(line, token, self.alphabet, "symbol") for token in tokens]
+
+    def _guards(self, line: Statement) -> tuple[Guard, ...]:
+        return tuple(self._guard(line, tree) for tree in line.guards)
+
+    def _guard(self, line: Statement, tree: Tree[Token]) -> Guard:
+        tokens = leaves(tree)
+        self._require_kind("counter" if tree.data == "counter_test" else "pda", line, tokens[0])
+        if tree.data == "empty_test":
+            return StackTest(equal=len(tokens) == 1)
+        subject, relation, value = tokens
+        if tree.data == "top_test":
+            if relation not in ("==", "!="):
+                raise line.error("the top is compared with == or !=", relation)
+            return StackTest(relation == "==", line.name(value))
+        if line.number(value) != 0:
+            raise line.error("a counter is compared with 0 only", value)
+        return CounterTest(self._known(line, subject, self.counters, "counter"), str(relation))
+
+    def _action(self, line: Statement, tree: Tree[Token]) -> Action:
+        tokens = leaves(tree)
+        if tree.data == "stack_action":
+            if (str(tokens[0]), len(tokens)) not in (("push", 2), ("pop", 1)):
+                hint = "the actions are: n += 1, n -= 1, n = 0, push x, pop"
+                raise line.error("unknown action", tokens[0], hint)
+            self._require_kind("pda", line, tokens[0])
+            return Push(line.name(tokens[1])) if tokens[0] == "push" else Pop()
+        name, operator, value = tokens
+        self._require_kind("counter", line, name)
+        counter, amount = self._known(line, name, self.counters, "counter"), line.number(value)
+        if operator != "=":
+            return Add(counter, amount if operator == "+=" else -amount)
+        if amount:
+            hint = f"write {name} = 0, {name} += {amount}"
+            raise line.error("a counter is reset to 0 only", value, hint)
+        return Reset(counter)

@@ -1,0 +1,31 @@
+"""Machine -> the text of a machine file, which parses back to an equal machine."""
+
+from itertools import groupby
+
+from hardwire.automata.machine import Machine
+from hardwire.base.names import quote
+
+
+def format_machine(machine: Machine) -> str:
+    def statement(keyword: str, names: tuple[str, ...]) -> str:
+        return " ".join([keyword, *map(quote, names)])
+
+    lines = [statement(machine.kind, (machine.name,)), statement("alphabet", machine.alphabet)]
+    if machine.counters:
+        lines.append(statement("counters", machine.counters))
+    if machine.depth is not None:
+        lines.append(f"depth {machine.depth}")
+    if set(machine.states) != {s for move in machine.moves for s in (move.source, move.target)}:
+        # The parser takes a state that is in no move for a typo, unless it is declared.
+        lines.append(statement("states", machine.states))
+    lines.append(statement("start", machine.starts))
+    for _, group in groupby(machine.accepting, lambda accept: accept.guards):
+        accepts = list(group)
+        lines.append(accepts[0].text([accept.state for accept in accepts]))
+    lines.append("")
+    for _, run in groupby(
+        machine.moves, lambda m: (m.source, m.target, m.guards, m.actions, m.symbol is None)
+    ):
+        moves = list(run)
+        lines.append(moves[0].text([move.symbol for move in moves if move.symbol is not None]))
+    return "\n".join(lines).rstrip("\n") + "\n"

@@ -1,0 +1,4 @@
+"""The machines that `example:NAME` loads.
+
+Private: anything here may change in any release.
+"""
