@@ -1,0 +1,4 @@
+"""Networks: their weights, files, number formats and torch modules.
+
+Private: anything here may change in any release.
+"""

@@ -1,0 +1,34 @@
+"""Network -> torch module, by `load_state_dict` into stock parts."""
+
+import torch
+from torch import nn
+
+from hardwire.networks.checkpoints import to_tensor
+from hardwire.networks.network import Network
+from hardwire.networks.recognizer import Recognizer
+from hardwire.networks.stack_rnn import StackRNN
+
+
+def assemble(network: Network, stepwise: bool) -> Recognizer:
+    # On the meta device no weights are drawn, so the caller's random state is left alone.
+    with torch.device("meta"):
+        module = _empty_module(network)
+        for name in {"h0", "c0"} & network.tensors.keys():
+            setattr(module, name, torch.empty(network.tensors[name].shape))
+    module.load_state_dict({name: to_tensor(t) for name, t in network.tensors.items()}, assign=True)
+    module.stepwise = stepwise
+    return module.eval()
+
+
+def _empty_module(network: Network) -> Recognizer:
+    symbols, hidden = len(network.alphabet), network.hidden
+    readout: nn.Module = nn.Linear(hidden, 1)
+    if "readout.0.bias" in network.tensors:
+        inner = len(network.tensors["readout.0.bias"])
+        readout = nn.Sequential(nn.Linear(hidden, inner), nn.ReLU(), nn.Linear(inner, 1))
+    if network.stack_width:
+        module = StackRNN(symbols, hidden, network.stack_width)
+        module.readout = readout
+        return module
+    stock = nn.LSTM if network.architecture == "lstm" else nn.RNN
+    return Recognizer(stock(symbols, hidden, network.layers, batch_first=True), readout)

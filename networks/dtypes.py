@@ -1,0 +1,77 @@
+"""Each number format, and what Hardwire assumes of the activations in it.
+
+The compiler sets its gains from these figures, proofs rest on them, `hardwire selftest` measures
+them, and docs/soundness.md states them for users.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from hardwire.base.errors import HardwireError
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Activations:
+    error: float  # the most that tanh, sigmoid or softmax is off by, before its last rounding
+    tanh_one: float  # tanh(x) is exactly 1 from here up, and exactly -1 from minus this down
+    sigmoid_one: float  # sigmoid(x) is exactly 1 from here up
+    sigmoid_zero: float  # sigmoid(x) is exactly 0 from minus this down
+    softmax_gap: float  # a softmax of two is exactly one-hot from this gap
+
+
+# A 16-bit kernel may keep a gate in float32, so the 16-bit types get float32's thresholds.
+_SINGLE = Activations(2.0**-20, 10, 20, 105, 105)
+_DOUBLE = Activations(2.0**-49, 20, 40, 750, 750)
+_EXACT = Activations(0, math.inf, math.inf, math.inf, math.inf)
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    name: str
+    storage: np.dtype[Any]
+    bits: int  # of the significand: integers up to 2**bits are exact
+    largest: float
+    tiny: float  # a result nearer to zero than this may be flushed to it
+    activations: Activations
+
+    @property
+    def is_real(self) -> bool:
+        return self.name == "real"
+
+    @property
+    def roundoff(self) -> float:
+        """One operation's relative error. The excess covers rounding to a wider type first."""
+        return 0.0 if self.is_real else 2.0**-self.bits * (1 + 2.0**-10)
+
+
+def _floats(storage: type, tiny: float, activations: Activations) -> Arithmetic:
+    info = ml_dtypes.finfo(storage)  # type: ignore[no-untyped-call,unused-ignore]
+    dtype: np.dtype[Any] = np.dtype(storage)
+    return Arithmetic(dtype.name, dtype, info.nmant + 1, float(info.max), tiny, activations)
+
+
+DTYPES = {
+    arithmetic.name: arithmetic
+    for arithmetic in (
+        _floats(np.float64, 2.0**-1022, _DOUBLE),
+        _floats(np.float32, 2.0**-126, _SINGLE),
+        _floats(ml_dtypes.bfloat16, 2.0**-126, _SINGLE),
+        _floats(np.float16, 2.0**-24, _SINGLE),
+    )
+}
+REAL = Arithmetic("real", np.dtype(np.float64), 53, DTYPES["float64"].largest, 0.0, _EXACT)
+
+
+def arithmetic_named(name: object, real: bool = False) -> Arithmetic:
+    """Takes a name or a torch dtype. `real` admits the real numbers too."""
+    choices = DTYPES | {"real": REAL} if real else DTYPES
+    if (key := str(name).removeprefix("torch.")) not in choices:
+        raise HardwireError(f"unknown dtype {name}", hint=f"the dtypes are: {', '.join(choices)}")
+    return choices[key]

@@ -1,0 +1,58 @@
+"""The JSON that a network file holds beside its tensors."""
+
+from typing import Annotated, Literal
+
+import msgspec
+
+from hardwire.base.errors import HardwireError, Place
+
+FORMAT = 1
+KEY = "hardwire"
+
+Architecture = Literal["srnn", "lstm", "stack-rnn"]
+Head = Literal["accept"]
+
+
+class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An LSTM cell, numbered through all layers, that holds slope * counter + offset."""
+
+    cell: Annotated[int, msgspec.Meta(ge=0)]
+    counter: str
+    slope: float
+    offset: float
+
+
+class Hints(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the compiler meant. A proof may start from these, but checks them like any guess."""
+
+    links: tuple[Link, ...] = ()
+    block: Annotated[int, msgspec.Meta(ge=1)] = 1  # machine stack symbols in one stack cell
+
+
+class Metadata(msgspec.Struct, frozen=True):
+    architecture: Architecture
+    alphabet: tuple[str, ...]
+    head: Head
+    units: tuple[str, ...]
+    format: int = FORMAT
+    machine: str = ""  # the name of the machine that it was compiled from
+    max_length: Annotated[int, msgspec.Meta(ge=1)] | None = None  # the length it was compiled for
+    hints: Hints = Hints()
+
+
+class _Version(msgspec.Struct):
+    format: int
+
+
+def encode_metadata(metadata: Metadata) -> str:
+    return msgspec.json.encode(metadata, order="sorted").decode()
+
+
+def decode_metadata(text: str, source: str) -> Metadata:
+    try:
+        if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
+            cause = f"this is network format {version}, and this release reads format {FORMAT}"
+            raise HardwireError(cause, Place(source), hint="upgrade Hardwire")
+        return msgspec.json.decode(text, type=Metadata)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise HardwireError(f"bad `{KEY}` metadata: {error}", Place(source)) from None

@@ -1,0 +1,102 @@
+"""The Stack-RNN of Suzgun, Gehrmann, Belinkov and Shieber (2019), batched.
+
+h'    = tanh(W x + U (h + W_sh s[0]) + b)
+a     = softmax(W_a h')
+s'[0] = a[0] sigmoid(W_n h') + a[1] s[1]
+s'[i] = a[0] s[i-1]          + a[1] s[i+1]
+"""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from hardwire.base.progress import tick
+from hardwire.networks.recognizer import Recognizer, State
+
+
+class StackRNN(Recognizer):
+    """A differentiable Stack-RNN from int64 symbols (batch, length) to logits (batch).
+
+    Under `torch.no_grad()`, and for as long as every action is exactly a push or a pop, a step
+    moves a pointer and costs the same at any depth.
+    """
+
+    def __init__(self, symbols: int, hidden: int, width: int) -> None:
+        super().__init__(nn.RNN(symbols, hidden, batch_first=True), nn.Linear(hidden, 1))
+        self.stack = nn.ModuleDict(
+            {
+                "read": nn.Linear(width, hidden),
+                "action": nn.Linear(hidden, 2),
+                "value": nn.Linear(hidden, width),
+            }
+        )
+        self._width = width
+
+    def _initial(self, batch: int) -> State:
+        (hidden,) = super()._initial(batch)
+        return hidden, hidden.new_zeros(1, batch, self._width)
+
+    def _step(self, symbols: Tensor, state: State) -> State:
+        hidden, action, value = self._control(symbols, state[0][0], state[1][0])
+        return hidden[None], _Blended(state[1]).step(action, value).cells
+
+    def _unroll(self, symbols: Tensor) -> Iterator[Tensor]:
+        (hidden,), cells = self._initial(len(symbols))
+        stack = _Blended(cells) if torch.is_grad_enabled() else _Pointed(cells, symbols.shape[1])
+        for piece in self._pieces(symbols):
+            outputs = []
+            for column in piece.T:
+                hidden, action, value = self._control(column, hidden, stack.top())
+                stack = stack.step(action, value)
+                outputs.append(hidden)
+            yield torch.stack(outputs, 1)
+
+    def _control(self, symbols: Tensor, hidden: Tensor, top: Tensor) -> tuple[Tensor, ...]:
+        """The next hidden state, the action and the value to push, each (batch, size)."""
+        w_ih, w_hh, b_ih, b_hh = self.rnn.parameters(recurse=False)
+        recurrent = linear(hidden + self.stack["read"](top), w_hh, b_hh)
+        hidden = torch.tanh(linear(self._inputs(symbols, hidden), w_ih, b_ih) + recurrent)
+        action, value = self.stack["action"](hidden), self.stack["value"](hidden)
+        return hidden, torch.softmax(action, -1), torch.sigmoid(value)
+
+
+class _Blended:
+    """The equations as they stand. Cells are (depth, batch, width), top first; zeros lie below."""
+
+    def __init__(self, cells: Tensor) -> None:
+        self.cells = cells
+
+    def top(self) -> Tensor:
+        return self.cells[0]
+
+    def step(self, action: Tensor, value: Tensor) -> "_Blended":
+        tick()
+        pushed = torch.cat([value[None], self.cells])
+        popped = torch.cat([self.cells[1:], value.new_zeros(2, *value.shape)])
+        return _Blended(action[:, :1] * pushed + action[:, 1:] * popped)
+
+
+class _Pointed:
+    """The same stack under one-hot actions: a buffer, bottom first, whose row 0 stays zero."""
+
+    def __init__(self, empty: Tensor, steps: int) -> None:
+        _, batch, width = empty.shape
+        self._buffer = empty.new_empty(steps + 1, batch, width)
+        self._buffer[0] = 0
+        self._rows = torch.arange(batch, device=empty.device)
+        self._height = torch.zeros_like(self._rows)
+
+    def top(self) -> Tensor:
+        return self._buffer[self._height, self._rows]
+
+    def step(self, action: Tensor, value: Tensor) -> "_Blended | _Pointed":
+        # Both entries count: a softmax rounds its larger one to 1 long before the other is 0.
+        if not torch.equal(action, action.round()):
+            depths = torch.arange(int(self._height.max()) + 1, device=self._rows.device)
+            cells = self._buffer[(self._height - depths[:, None]).clamp(min=0), self._rows]
+            return _Blended(cells).step(action, value)
+        self._buffer[self._height + 1, self._rows] = value
+        self._height = (self._height + 2 * action[:, 0].long() - 1).clamp(min=0)
+        return self
