@@ -1,0 +1,4 @@
+"""Machine -> circuit -> weights.
+
+Private: anything here may change in any release.
+"""

@@ -1,0 +1,88 @@
+"""Linear expressions over named signals. Indices and a dtype are assigned last, in `Weights`."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, Place
+from hardwire.networks.dtypes import Arithmetic, Array
+
+# What kind of value it is ("unit", "symbol", "top" or "clause"), and its name.
+Signal = tuple[str, str]
+
+
+class Linear:
+    __slots__ = ("constant", "terms")
+
+    def __init__(self, terms: Mapping[Signal, float] | None = None, constant: float = 0) -> None:
+        self.terms, self.constant = terms or {}, constant
+
+    def __add__(self, other: "Linear | float") -> "Linear":
+        if not isinstance(other, Linear):
+            return Linear(self.terms, self.constant + other)
+        terms = dict(self.terms)
+        for signal, weight in other.terms.items():
+            terms[signal] = terms.get(signal, 0) + weight
+        return Linear(terms, self.constant + other.constant)
+
+    def __sub__(self, other: "Linear | float") -> "Linear":
+        return self + other * -1
+
+    def __mul__(self, factor: float) -> "Linear":
+        return Linear({s: w * factor for s, w in self.terms.items()}, self.constant * factor)
+
+
+def total(kind: str, names: Iterable[str], weight: float = 1, constant: float = 0) -> Linear:
+    return Linear({(kind, name): weight for name in names}, constant)
+
+
+def power_of_two(at_least: float) -> float:
+    """Every dtype holds a power of two exactly, and multiplies by it exactly."""
+    return 2.0 ** math.ceil(math.log2(at_least))
+
+
+class Weights:
+    """Collects a network's tensors, under the names that the stock modules give them."""
+
+    def __init__(self, arithmetic: Arithmetic, place: Place) -> None:
+        self.arithmetic, self.place = arithmetic, place
+        self.tensors: dict[str, Array] = {}
+
+    def recurrent(
+        self, rows: Sequence[Linear], alphabet: Sequence[str], units: Sequence[str]
+    ) -> None:
+        """`rows` are the pre-activations, gate after gate in torch's order."""
+        limits.UNITS.check(len(units), self.place)
+        self._matrix("rnn.weight_hh_l0", rows, "unit", units)
+        self._matrix("rnn.weight_ih_l0", rows, "symbol", alphabet)
+        self.vector("rnn.bias_ih_l0", [row.constant for row in rows])
+        self.vector("rnn.bias_hh_l0", [0] * len(rows))
+
+    def linear(self, name: str, rows: Sequence[Linear], kind: str, inputs: Sequence[str]) -> None:
+        self._matrix(f"{name}.weight", rows, kind, inputs)
+        self.vector(f"{name}.bias", [row.constant for row in rows])
+
+    def vector(self, name: str, values: Sequence[float] | Sequence[Sequence[float]]) -> None:
+        self.tensors[name] = self._stored(np.array(values, np.float64))
+
+    def _matrix(self, name: str, rows: Sequence[Linear], kind: str, inputs: Sequence[str]) -> None:
+        size = len(rows) * len(inputs) * self.arithmetic.storage.itemsize
+        limits.NETWORK_BYTES.check(size + sum(t.nbytes for t in self.tensors.values()), self.place)
+        offsets = {(kind, signal): column for column, signal in enumerate(inputs)}
+        entries = {
+            index * len(inputs) + offsets[signal]: weight
+            for index, row in enumerate(rows)
+            for signal, weight in row.terms.items()
+            if signal[0] == kind
+        }
+        matrix = np.zeros((len(rows), len(inputs)), self.arithmetic.storage)
+        matrix.put(list(entries), self._stored(np.array(list(entries.values()), np.float64)))
+        self.tensors[name] = matrix
+
+    def _stored(self, values: Array) -> Array:
+        if np.abs(values).max(initial=0) > self.arithmetic.largest:
+            cause = f"a weight of this network would overflow {self.arithmetic.name}"
+            raise HardwireError(cause, self.place, hint="compile with --dtype float32")
+        return (values + 0.0).astype(self.arithmetic.storage)  # adding 0 turns -0 into 0

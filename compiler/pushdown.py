@@ -1,0 +1,87 @@
+"""A deterministic PDA -> a circuit, by way of its push-or-pop form.
+
+The readout sees the units only, never the cell that a pop uncovers. So where acceptance after a
+pop depends on that cell, the popped cell comes in variants that record what lies under it.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from hardwire.automata.machine import Machine
+from hardwire.base.names import quote
+from hardwire.compiler.circuit import START, Circuit, Clause
+from hardwire.compiler.cover import Label, cover, merge_equal_rows
+from hardwire.compiler.realtime import Holding, RealTime, Word, real_time
+
+
+def pushdown_circuit(machine: Machine) -> Circuit:
+    form = real_time(machine)
+    cells = _cells(form)
+    names = {cell: None for variants in cells.values() for cell in variants.values() if cell}
+    seen: dict[Holding, set[str | None]] = defaultdict(set)
+    for holding, top in form.accepts:
+        seen[holding].update(cells[top].values())
+
+    tops: dict[tuple[Holding, str, Label], dict[str | None, None]] = defaultdict(dict)
+    for source, top, symbol, target, push in form.steps:
+        for below, cell in cells[top].items():
+            accepting = form.accepts[target, push or below]
+            label = Label(_name(target), push=cells[push][top] if push else None)
+            tops[source, symbol, label._replace(accepting=accepting)][cell] = None
+    arrows: dict[Label, list[tuple[str, str]]] = defaultdict(list)
+    for (source, symbol, label), tested in tops.items():
+        if tested.keys() != seen[source]:
+            label = label._replace(tops=tuple(sorted(tested, key=lambda cell: cell or "")))
+        label = label._replace(stack_text=_stack_text(label, names))
+        arrows[label].append((_name(source), symbol))
+    control = cover(arrows, _name(form.start), machine.place())
+
+    accepted = [START] if form.accepts[form.start, ()] else []
+    accepted += [unit for unit, label in control.labels.items() if label.accepting]
+    return Circuit(
+        machine.alphabet,
+        control.units,
+        (Clause(tuple(accepted)),),
+        cells=tuple(names),
+        pushes={unit: label.push for unit, label in control.labels.items() if label.push},
+        block=form.block,
+    )
+
+
+def _cells(form: RealTime) -> dict[Word, dict[Word, str | None]]:
+    """For each block, and each block that may lie under it, the name of the cell to push."""
+    cells: dict[Word, dict[Word, str | None]] = {(): {(): None}}
+    for word in filter(None, form.under):
+        variants = merge_equal_rows(
+            (below, (holding, holding and form.accepts[holding, below]))
+            for below in form.under[word]
+            for holding in (None, *form.popped_into[word])
+        )
+        cells[word], commonest = {}, max((belows for belows, _ in variants), key=_rank)
+        for belows, _ in variants:
+            name = _spell(word)
+            if belows is not commonest:
+                name += f" (over {', '.join(_spell(below) or 'empty' for below in belows)})"
+            cells[word] |= dict.fromkeys(belows, name)
+    return cells
+
+
+def _rank(belows: tuple[Word, ...]) -> tuple[bool, int]:
+    return () not in belows, len(belows)
+
+
+def _stack_text(label: Label, cells: Collection[str]) -> str:
+    action = f" do push {label.push}" if label.push else " do pop"
+    if label.tops is None:
+        return action
+    if None not in label.tops and len(label.tops) == len(cells):
+        return " if not empty" + action
+    return " if " + " or ".join(f"top == {top}" if top else "empty" for top in label.tops) + action
+
+
+def _spell(word: Word) -> str:
+    return " ".join(map(quote, word))
+
+
+def _name(holding: Holding) -> str:
+    return quote(holding.state) + (f"[{_spell(holding.hand)}]" if holding.hand else "")

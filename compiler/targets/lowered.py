@@ -1,0 +1,12 @@
+"""What a lowering says about the weights that it has written."""
+
+from dataclasses import dataclass, field
+
+from hardwire.networks.metadata import Hints
+
+
+@dataclass(frozen=True)
+class Lowered:
+    units: tuple[str, ...]
+    hints: Hints = field(default_factory=Hints)
+    max_length: int | None = None  # how far the dtype can count, where that matters

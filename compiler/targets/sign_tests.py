@@ -1,0 +1,75 @@
+"""Tests of a counter's sign, as thresholds on an LSTM's hidden state.
+
+The state shows a counter n only as tanh(n + offset), for cells at offsets -1, 0 and 1. Each test
+is a weighted sum of those that is higher for every n that passes than for any that fails. Adding
+tests gives their conjunction only if each is nearly flat where it passes, since one test's excess
+could hide another's failure. Zero is flat, as tanh(n + 1) - tanh(n - 1) peaks there; a sign is
+made flat by taking off a quarter of the neighbouring cell.
+"""
+
+import math
+from dataclasses import dataclass
+
+from hardwire.base.errors import HardwireError, Place
+from hardwire.base.names import quote
+from hardwire.compiler.circuit import Signs
+from hardwire.compiler.linear import Linear
+
+# By the signs that pass: the weight of the cell at each offset.
+_FLAT: dict[tuple[int, ...], dict[int, float]] = {
+    (0,): {1: 1, -1: -1},
+    (1,): {0: 1, -1: -0.25},
+    (-1,): {0: -1, 1: 0.25},
+    (0, 1): {1: 1, 0: -0.25},
+    (-1, 0): {-1: -1, 0: 0.25},
+}
+_ALONE = _FLAT | {
+    (1,): {0: 1},
+    (0, 1): {0: 1},
+    (-1,): {0: -1},
+    (-1, 0): {0: -1},
+    (-1, 1): {1: -1, -1: 1},
+}
+_SATURATED = 24  # in float64, tanh is constant from here on
+_LEAST_MARGIN = 2**-4
+
+
+@dataclass(frozen=True)
+class Threshold:
+    form: Linear  # at least `margin` where the tests pass, and at most `-margin` elsewhere
+    margin: float
+
+    @property
+    def reach(self) -> float:
+        """More than the size of `form` by a margin, whatever the cells hold."""
+        return sum(map(abs, self.form.terms.values())) + abs(self.form.constant) + self.margin
+
+    def negated(self) -> "Threshold":
+        return Threshold(self.form * -1, self.margin)
+
+
+def cell_name(counter: str, offset: int) -> str:
+    return f"counter {quote(counter)}" + {-1: " - 1", 0: "", 1: " + 1"}[offset]
+
+
+def sign_test(box: Signs, place: Place) -> Threshold:
+    if not box:
+        return Threshold(Linear(constant=0.5), 0.5)
+    form, lowest, highest, gap = Linear(), 0.0, 0.0, math.inf
+    for counter, signs in box:
+        cells = (_FLAT if len(box) > 1 else _ALONE)[tuple(sorted(signs))]
+        form += Linear({("unit", cell_name(counter, at)): weight for at, weight in cells.items()})
+        values: dict[bool, list[float]] = {True: [], False: []}
+        for n in range(-_SATURATED, _SATURATED + 1):
+            value = sum(weight * math.tanh(n + at) for at, weight in cells.items())
+            values[(n > 0) - (n < 0) in signs].append(value)
+        lowest, highest = lowest + min(values[True]), highest + max(values[True])
+        gap = min(gap, max(values[True]) - max(values[False]))
+    failing = highest - gap
+    middle = round((lowest + failing) * 16) / 32
+    margin = min(lowest - middle, middle - failing)
+    if margin < _LEAST_MARGIN:
+        raise HardwireError(
+            f"one condition tests the signs of {len(box)} counters: too many", place
+        )
+    return Threshold(form - middle, margin)
