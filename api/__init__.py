@@ -1,0 +1,64 @@
+"""Hardwire compiles automata to neural networks, and verifies networks against automata.
+
+The names in `__all__` here and in `hardwire.verify` are public. Everything else is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hardwire.base.errors import HardwireError, HardwireWarning
+from hardwire.base.files import PathLike
+
+if TYPE_CHECKING:
+    from hardwire.automata.machine import Machine
+    from hardwire.networks.network import Network
+    from hardwire.networks.stack_rnn import StackRNN
+
+__all__ = [
+    "HardwireError",
+    "HardwireWarning",
+    "Machine",
+    "Network",
+    "StackRNN",
+    "compile",
+    "load",
+    "parse",
+]
+
+# Imported on first use, so that `import hardwire` costs neither torch nor NumPy.
+_LAZY = {
+    "Machine": "hardwire.automata.machine",
+    "Network": "hardwire.networks.network",
+    "StackRNN": "hardwire.networks.stack_rnn",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'hardwire' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)
+
+
+def load(path: PathLike) -> "Machine | Network":
+    """Reads a machine or a network, by its extension. "example:NAME" is a machine that ships."""
+    from hardwire.automata.loading import load_machine
+    from hardwire.networks.storage import is_network_file, load_network
+
+    return load_network(path) if is_network_file(path) else load_machine(path)
+
+
+def parse(text: str) -> "Machine":
+    """Reads the text of a machine file."""
+    from hardwire.automata.graph import warn_of_typos
+    from hardwire.automata.parser import parse_machine
+
+    machine = parse_machine(text)
+    warn_of_typos(machine)
+    return machine
+
+
+def compile(machine: "Machine", to: str | None = None, *, dtype: object = "float32") -> "Network":
+    """Hand-sets a network's weights. By default the target follows the machine's kind."""
+    from hardwire.compiler.driver import compile_machine
+
+    return compile_machine(machine, to, dtype)

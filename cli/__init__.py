@@ -1,0 +1,4 @@
+"""Argument parsing and printing.
+
+Private: anything here may change in any release.
+"""

@@ -1,0 +1,78 @@
+"""The commands `compile`, `run` and `examples`."""
+
+from itertools import chain, islice
+
+import click
+
+import hardwire
+from hardwire.base.errors import Place
+from hardwire.base.strings import parse_string, read_strings
+from hardwire.cli.inputs import DTYPES, load_machine
+from hardwire.cli.terminal import progress, say
+
+
+@click.command("compile", epilog="Example: hardwire compile example:anbn -o anbn.safetensors")
+@click.argument("machine")
+@click.option("--to", metavar="TARGET", help="srnn, lstm or stack-rnn; by default, by its kind.")
+@click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
+@click.option("--head", type=click.Choice(["accept"]), default="accept", expose_value=False)
+@click.option("-o", "--output", metavar="NET", required=True, help="A .safetensors or .pt file.")
+def compile_command(machine: str, to: str | None, dtype: str, output: str) -> None:
+    """Write a network that recognises MACHINE's language."""
+    from hardwire.networks.storage import require_network_suffix
+
+    require_network_suffix(output)
+    with progress():
+        network = hardwire.compile(load_machine(machine), to, dtype=dtype)
+        network.save(output)
+    sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
+    say(f"wrote {output}: {network.architecture}, {sizes}, {network.dtype}")
+
+
+@click.command(
+    "run",
+    epilog="Example: hardwire run example:anbn aabb 'a^100 b^99'",
+    context_settings={"ignore_unknown_options": True},  # a string may begin with a minus
+)
+@click.argument("subject", metavar="MACHINE|NET")
+@click.argument("strings", metavar="[STRING...]", nargs=-1)
+@click.option("--file", metavar="F", help="Strings, one a line; a blank line is the empty string.")
+def run_command(subject: str, strings: tuple[str, ...], file: str | None) -> None:
+    """Print "accept" or "reject" for each string."""
+    if not strings and file is None:
+        raise click.UsageError("give a string, or --file")
+    with progress():
+        loaded = hardwire.load(subject)
+        typed = [
+            parse_string(text, loaded.alphabet, Place(f"string {number}"))
+            for number, text in enumerate(strings, 1)
+        ]
+        pending = chain(typed, read_strings(file, loaded.alphabet) if file else ())
+        if isinstance(loaded, hardwire.Machine):
+            from hardwire.automata.interpreter import Interpreter
+
+            answers = list(map(Interpreter(loaded).accepts, pending))
+        else:
+            from hardwire.networks.runtime import Runtime
+
+            runtime, answers = Runtime(loaded), []
+            while batch := list(islice(pending, 4096)):
+                answers += runtime.accepts(batch)
+    if answers:
+        say("\n".join("accept" if answer else "reject" for answer in answers))
+
+
+@click.command("examples", epilog="Example: hardwire examples dyck2 > mine.machine")
+@click.argument("name", required=False)
+def examples_command(name: str | None) -> None:
+    """List the machines that example:NAME loads, or print one."""
+    from hardwire.automata.loading import EXAMPLE, example_files, example_text
+
+    if name:
+        say(example_text(name.removeprefix(EXAMPLE)).rstrip("\n"))
+        return
+    names = example_files()
+    width = max(map(len, names))
+    for example in names:
+        summary = example_text(example).partition("\n")[0].removeprefix("# ")
+        say(f"{EXAMPLE}{example:{width}}  {summary}")

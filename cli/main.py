@@ -1,0 +1,55 @@
+"""The `hardwire` command: its subcommands, and how each way of ending maps to an exit status."""
+
+import io
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+
+import click
+
+from hardwire.base.errors import HardwireError, HardwireWarning
+from hardwire.cli import exits
+from hardwire.cli.building import compile_command, examples_command, run_command
+from hardwire.cli.judging import verify_command
+from hardwire.cli.terminal import complain
+
+
+@click.group(
+    commands=[compile_command, run_command, verify_command, examples_command],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Example: hardwire compile example:dyck2 -o net.safetensors",
+)
+@click.version_option(package_name="hardwire")
+def hardwire() -> None:
+    """Compile automata to neural networks, and verify networks against automata."""
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command. click's own loop is not used, since it exits 1, which means `refuted`."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with warnings.catch_warnings(action="always", category=HardwireWarning):
+            warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+            with hardwire.make_context("hardwire", list(arguments)) as context:
+                return int(hardwire.invoke(context) or exits.OK)
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return exits.BAD_INPUT
+    except KeyboardInterrupt:
+        complain("stopped", "interrupted; no file was left half written")
+        return exits.INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return exits.BROKEN_PIPE
+    except (HardwireError, MemoryError) as error:
+        complain("error", str(error) or "out of memory")
+        return exits.BAD_INPUT
+    except Exception:
+        complain("internal error", f"please report this bug\n{traceback.format_exc()}")
+        return exits.BUG

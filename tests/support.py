@@ -1,0 +1,43 @@
+"""What several test files share."""
+
+from dataclasses import replace
+from functools import cache
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+import hardwire
+from hardwire.automata.loading import example_files
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = list(example_files())
+DTYPES = ["float64", "float32", "bfloat16", "float16"]
+
+
+def corpus(folder):
+    path = ROOT.parent / "shared" / "corpus" / folder
+    if not path.exists():
+        pytest.skip("the corpus of other people's files is not beside this checkout")
+    return path
+
+
+@cache
+def example(name):
+    return hardwire.load(f"example:{name}")
+
+
+@cache
+def compiled(name, to=None, dtype="float32"):
+    return hardwire.compile(example(name), to, dtype=dtype)
+
+
+def edited(network, edit):
+    """A copy of `network` after `edit` has changed its dict of tensors in place."""
+    tensors = {name: tensor.copy() for name, tensor in network.tensors.items()}
+    edit(tensors)
+    return replace(network, tensors=tensors)
+
+
+def strings_up_to(alphabet, length):
+    return [string for n in range(length + 1) for string in product(alphabet, repeat=n)]

@@ -1,0 +1,105 @@
+import pytest
+
+import hardwire
+from hardwire.verify import Interrupted, subjects, verify
+
+from naive import RANDOM
+from support import compiled, edited, example, strings_up_to
+
+
+def only(string, alphabet="a b c"):
+    moves = "".join(f"q{i} -> q{i + 1} on {symbol}\n" for i, symbol in enumerate(string))
+    return hardwire.parse(f"dfa one\nalphabet {alphabet}\nstart q0\naccept q{len(string)}\n{moves}")
+
+
+NOTHING = hardwire.parse("dfa none\nalphabet a b c\nstart q")
+
+
+@pytest.mark.parametrize("block", [2, 7, 27])
+def test_a_fault_on_any_one_string_is_found(block, monkeypatch):
+    monkeypatch.setattr(subjects.MachineSubject, "block", block)
+    network = hardwire.compile(NOTHING)
+    for string in strings_up_to("abc", 4):
+        verdict = verify(only(string), network, method="enumerate", max_length=4)
+        assert (verdict.counterexample, verdict.shortest) == (string, True)
+        assert verdict.max_length == len(string) - 1
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("kind", RANDOM)
+def test_the_first_difference_is_the_naive_one(kind, seed):
+    ours = RANDOM[kind](seed)
+    network = hardwire.compile(hardwire.parse(ours.text))
+    theirs = RANDOM[kind](seed)
+    theirs.moves = theirs.moves[:-1]
+    strings = strings_up_to(ours.alphabet, 6)
+    first = next((s for s in strings if ours.accepts(s) != theirs.accepts(s)), None)
+    verdict = verify(hardwire.parse(theirs.text), network, method="enumerate", max_length=6)
+    assert (verdict.verdict, verdict.counterexample) == (
+        "checked" if first is None else "refuted",
+        first,
+    )
+
+
+def test_it_runs_the_stored_weights():
+    def flip(tensors):
+        tensors["readout.weight"] *= -1
+
+    verdict = verify(example("dyck2"), edited(compiled("dyck2"), flip), method="enumerate")
+    assert verdict.verdict == "refuted"
+    assert not verdict
+
+
+def test_lengths():
+    network = hardwire.compile(NOTHING)
+    assert verify(only("ab"), network, method="enumerate", min_length=3, max_length=5)
+    assert verify(only("ab"), network, method="enumerate", max_length=1).verdict == "checked"
+    assert verify(example("parity"), compiled("parity"), method="enumerate").max_length == 19
+
+
+def test_one_symbol():
+    network = hardwire.compile(only("a" * 700, "a"))
+    verdict = verify(only("a" * 900, "a"), network, method="enumerate")
+    assert (verdict.counterexample, verdict.shortest) == (("a",) * 700, True)
+    assert verify(only("a" * 700, "a"), network, method="enumerate", max_length=2000)
+
+
+def test_the_alphabet_is_matched_by_name():
+    assert verify(
+        only("abb", "b a"), hardwire.compile(only("abb", "a b")), method="enumerate", max_length=5
+    )
+    with pytest.raises(hardwire.HardwireError, match="alphabet"):
+        verify(example("anbn"), compiled("parity"))
+
+
+def test_two_machines_are_compared_over_both_alphabets():
+    assert verify(example("anbn"), example("anbncn"), method="enumerate").counterexample == (
+        "a",
+        "b",
+    )
+    assert verify(only("a", "a"), only("a", "a c"), method="enumerate", max_length=4)
+
+
+def test_a_suspect_that_does_not_replay_is_neither_refuted_nor_checked(monkeypatch):
+    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: 1.0)
+    verdict = verify(only("ab"), hardwire.compile(NOTHING), method="enumerate", max_length=4)
+    assert (verdict.verdict, verdict.max_length) == ("unknown", 1)
+
+
+def test_running_out_of_time_is_unknown():
+    verdict = verify(example("anbn"), compiled("anbn"), method="enumerate", max_length=80, time=0.2)
+    assert verdict.verdict == "unknown"
+    assert verdict.max_length < 80
+
+
+def test_ctrl_c_reports_what_was_established(monkeypatch):
+    def scores(self, batch):
+        if len(batch[1]) > 8:
+            raise KeyboardInterrupt
+        return real(self, batch)
+
+    real = subjects.MachineSubject.scores
+    monkeypatch.setattr(subjects.MachineSubject, "scores", scores)
+    with pytest.raises(Interrupted) as stop:
+        verify(example("parity"), compiled("parity"), method="enumerate")
+    assert (stop.value.verdict.verdict, stop.value.verdict.max_length) == ("unknown", 3)

@@ -1,0 +1,58 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hardwire import HardwireError
+from hardwire.base.strings import format_string, parse_string, read_strings
+
+SYMBOLS = st.sampled_from([*'ab()^" #\\\n\x1b\x7f\u2028', "on", "a b", "12"]) | st.text(min_size=1)
+
+
+@given(st.lists(SYMBOLS, min_size=1, max_size=4, unique=True), st.data())
+def test_what_we_print_reads_back(alphabet, data):
+    runs = st.tuples(st.lists(st.sampled_from(alphabet), max_size=4), st.integers(1, 20))
+    string = tuple(s for block, n in data.draw(st.lists(runs, max_size=4)) for s in block * n)
+    assert format_string(string).isprintable()
+    assert parse_string(format_string(string), alphabet) == string
+
+
+@pytest.mark.parametrize(
+    ("text", "string"),
+    [
+        ("a^257 b^257", "a" * 257 + "b" * 257),
+        ("(a b)^40", "ab" * 40),
+        ('"("^110 ")"^110', "(" * 110 + ")" * 110),
+        ("(a^9 b)^4 a", ("a" * 9 + "b") * 4 + "a"),
+        ("( a )", "(a)"),
+        ('""', ""),
+    ],
+)
+def test_notation(text, string):
+    assert parse_string(text, "ab()") == tuple(string)
+    assert format_string(string) == text
+
+
+def test_spaces_are_needed_between_longer_symbols():
+    assert parse_string("ab a", ["a", "b"]) == ("a", "b", "a")
+    assert parse_string("ab a", ["a", "b", "ab"]) == ("ab", "a")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("abc", ":1:3: the symbol c is not in the alphabet"),
+        ("(a^2", ":1:1: this bracket is never closed"),
+        ("a^2)", r"unexpected \)"),
+        ("^2", r"unexpected \^2"),
+        ("a^b", r"unexpected \^"),
+        ("(a^99999)^99999", "too many symbols"),
+    ],
+)
+def test_errors(text, message):
+    with pytest.raises(HardwireError, match=message):
+        parse_string(text, "ab")
+
+
+def test_a_blank_line_is_the_empty_string(tmp_path):
+    (tmp_path / "strings").write_bytes(b"\xef\xbb\xbfab\r\n\r\nb\r\n")
+    assert list(read_strings(tmp_path / "strings", "ab")) == [("a", "b"), (), ("b",)]
