@@ -23,6 +23,7 @@ class Limit:
 MACHINE_BYTES = Limit(16 * 2**20, "bytes in a machine file")
 STRINGS_BYTES = Limit(256 * 2**20, "bytes in a file of strings")
 NETWORK_BYTES = Limit(4 * 2**30, "bytes in a network")
+PROOF_BYTES = Limit(512 * 2**20, "bytes in a proof")
 STATES = Limit(100_000, "states")
 SYMBOLS = Limit(10_000, "symbols in an alphabet")
 MOVES = Limit(2_000_000, "moves")

@@ -76,15 +76,16 @@ def _scaled(form: Linear, margin: float) -> Linear:
 
 def _gated(test: Threshold, tested: tuple[str, ...], passed: tuple[str, ...] = ()) -> Linear:
     """`test` if one of `tested` is on, true if one of `passed` is, and false if none is."""
-    weight = power_of_two(test.reach / _ON)
-    units = total("unit", tested, weight) + total("unit", passed, 2 * weight)
+    weight = power_of_two(test.veto / _ON)
+    overriding = power_of_two(weight + test.negated().veto / _ON)
+    units = total("unit", tested, weight) + total("unit", passed, overriding)
     return test.form + units - weight * _ON
 
 
 def _holds(clause: Clause, alphabet: tuple[str, ...], place: Place) -> Linear:
     test = sign_test(clause.signs, place)
     others = set(alphabet).difference(clause.symbols or alphabet)
-    veto = total("symbol", others, -power_of_two(test.reach))
+    veto = total("symbol", others, -power_of_two(test.veto))
     return _scaled(_gated(test, clause.units) + veto, test.margin)
 
 

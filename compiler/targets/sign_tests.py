@@ -40,9 +40,10 @@ class Threshold:
     margin: float
 
     @property
-    def reach(self) -> float:
-        """More than the size of `form` by a margin, whatever the cells hold."""
-        return sum(map(abs, self.form.terms.values())) + abs(self.form.constant) + self.margin
+    def veto(self) -> float:
+        """Taking off this much leaves at most `-margin`, whatever the cells hold."""
+        highest = sum(map(abs, self.form.terms.values())) + self.form.constant
+        return max(highest, 0) + self.margin
 
     def negated(self) -> "Threshold":
         return Threshold(self.form * -1, self.margin)

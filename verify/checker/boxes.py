@@ -1,0 +1,93 @@
+"""Boxes of real vectors, and batches of boxes that differ in few coordinates."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hardwire.networks.dtypes import Array
+
+
+class Box(NamedTuple):
+    """The vectors from `lo` to `hi`. An infinite end means finite but unbounded."""
+
+    lo: Array
+    hi: Array
+
+    def at(self, *index: Array | slice | int | None) -> "Box":
+        return Box(self.lo[index], self.hi[index])
+
+    def within(self, other: "Box") -> Array:
+        return np.logical_and(other.lo <= self.lo, self.hi <= other.hi)
+
+    @property
+    def size(self) -> Array:
+        return np.asarray(np.maximum(np.abs(self.lo), np.abs(self.hi)))
+
+
+def side_by_side(*boxes: Box) -> Box:
+    return Box(*(np.concatenate(ends, axis=-1) for ends in zip(*boxes, strict=True)))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Boxes that all equal `base` (width), except at `columns`, where they are `part` (rows, m)."""
+
+    base: Box
+    columns: Array
+    part: Box
+
+    @staticmethod
+    def of(box: Box) -> "Batch":
+        width = box.lo.shape[1]
+        return Batch(Box(np.zeros(width), np.zeros(width)), np.arange(width), box)
+
+    @staticmethod
+    def repeated(box: Box, rows: int) -> "Batch":
+        return Batch(box, np.zeros(0, np.int64), Box(np.zeros((rows, 0)), np.zeros((rows, 0))))
+
+    def __len__(self) -> int:
+        return len(self.part.lo)
+
+    def __add__(self, other: "Batch") -> "Batch":
+        """Each box with the other's coordinates after its own."""
+        columns = np.concatenate([self.columns, other.columns + len(self.base.lo)])
+        return Batch(
+            side_by_side(self.base, other.base), columns, side_by_side(self.part, other.part)
+        )
+
+    def rows(self, rows: Array) -> "Batch":
+        return Batch(self.base, self.columns, self.part.at(rows))
+
+    def window(self, span: range) -> "Batch":
+        inside = (span.start <= self.columns) & (self.columns < span.stop)
+        base = self.base.at(slice(span.start, span.stop))
+        return Batch(base, self.columns[inside] - span.start, self.part.at(slice(None), inside))
+
+    def dense(self, columns: Array | range) -> Box:
+        """The coordinates at `columns`, as (rows, len(columns))."""
+        columns = np.asarray(columns, np.int64)
+        place = np.full(len(self.base.lo), -1)
+        place[self.columns] = np.arange(len(self.columns))
+        varying = np.flatnonzero(place[columns] >= 0)
+        box = Box(*(np.tile(end[columns], (len(self), 1)) for end in self.base))
+        for end, part in zip(box, self.part, strict=True):
+            end[:, varying] = part[:, place[columns[varying]]]
+        return box
+
+    def replacing(self, columns: Array, box: Box) -> "Batch":
+        kept = ~np.isin(self.columns, columns)
+        part = side_by_side(self.part.at(slice(None), kept), box)
+        return Batch(self.base, np.concatenate([self.columns[kept], columns]), part)
+
+    def hull(self) -> "Batch":
+        """One box that holds them all."""
+        lo, hi = self.base.lo.copy(), self.base.hi.copy()
+        lo[self.columns], hi[self.columns] = self.part.lo.min(0), self.part.hi.max(0)
+        return Batch.repeated(Box(lo, hi), 1)
+
+    def within(self, other: "Batch") -> Array:
+        """Whether each box lies in the other's box of the same row."""
+        outside = np.flatnonzero(~self.base.within(other.base))
+        columns = np.unique(np.concatenate([self.columns, other.columns, outside]))
+        return np.asarray(self.dense(columns).within(other.dense(columns)).all(1))

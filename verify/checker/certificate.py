@@ -1,0 +1,89 @@
+"""What a proof says. docs/soundness.md explains why it is enough.
+
+The claim: after any string of at most `max_length` symbols, the machine and the network together
+are described by some node. A node is a box of network states and a *view* of memory.
+
+Memory is finite only as it is viewed. Beside each machine counter there is an integer *register*,
+which starts at 0 and which each edge updates. Linked cells follow their register, and the view
+gives the counter from it. Each cell of a Stack-RNN is of some *kind*, which stands for a word of
+the machine's stack symbols; the view gives the top cell's kind and what the machine has above it.
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from hardwire.networks.metadata import Link
+
+FORMAT = 1
+UNBOUNDED = 1e308  # JSON has no infinity: an end of a box at or past this one means no bound
+
+Index = Annotated[int, Meta(ge=0, le=2**53)]
+Small = Annotated[int, Meta(ge=-(2**31), le=2**31)]
+
+
+class Held(Struct, frozen=True, array_like=True, order=True):
+    """A configuration. Its stack is the cells' words, bottom first, then `hand`."""
+
+    state: str
+    hand: tuple[str, ...]
+    counters: tuple[tuple[Small, Small], ...]  # each is scale * register + shift
+
+
+class View(Struct, frozen=True, array_like=True):
+    configs: tuple[Held, ...]  # every configuration of the machine that is not doomed
+    registers: tuple[Small, ...]  # clipped: `clip` is any value from there up, `-clip` any down
+    top: Index  # the kind of the top cell
+
+
+class Kind(Struct, array_like=True):
+    """Kind 0 is the zero vector, which lies under the last cell and under itself."""
+
+    word: tuple[str, ...]
+    lo: tuple[float, ...]  # the value as it was pushed; it may since have drifted by `tolerance`
+    hi: tuple[float, ...]
+    under: list[Index]  # the kinds that may lie directly under it
+
+
+class Edge(Struct, frozen=True, array_like=True):
+    updates: tuple[tuple[Literal[0, 1], Small], ...]  # each register becomes keep * itself + add
+    push: Index  # the kind that is pushed, or 0 for a pop
+    targets: tuple[Index, ...]  # the next node, for each way that the registers and the top may go
+
+
+class Node(Struct, array_like=True):
+    view: Index
+    first: Index  # no shorter string leads here
+    early: bool  # and no longer one
+    at: list[Index]  # the box is the invariant's `rest`, except at these coordinates
+    lo: list[float]
+    hi: list[float]
+    edges: list[Edge]  # one for each of the machine's symbols, unless the claim ends here
+
+
+class Invariant(Struct, tag="nodes", tag_field="rule", forbid_unknown_fields=True):
+    min_length: Index
+    max_length: Index | None
+    doomed: list[str]  # states that lead to no acceptance
+    clip: Annotated[int, Meta(ge=1, le=2**16)]
+    stride: Annotated[int, Meta(ge=1, le=2**8)]  # no edge adds more than this to a register
+    tolerance: Annotated[float, Meta(ge=0, le=1)]  # how far a linked or stacked value may drift
+    links: list[Link]  # each such cell is slope * register + offset
+    kinds: list[Kind]
+    rest: tuple[list[float], list[float]]
+    views: list[View]
+    nodes: list[Node]  # node 0 is for the empty string
+
+
+class Certificate(Struct, forbid_unknown_fields=True):
+    """The envelope. Its digests give a clear error for the wrong file; soundness needs neither."""
+
+    hardwire_proof: int
+    machine: str
+    network: str
+    dtype: str
+    invariant: Invariant
+
+
+class Rejected(Exception):
+    """An obligation does not hold; the argument says which."""

@@ -1,0 +1,161 @@
+"""A network's step and readout as straight-line programs, and their evaluation on boxes.
+
+A program works on one long vector. It begins with the state, the stack's top cell, the one-hot
+symbol and two 1s for the biases, and each stage appends its results.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from hardwire.networks.dtypes import Array
+from hardwire.networks.network import Network
+from hardwire.verify.checker.boxes import Batch, Box
+from hardwire.verify.checker.intervals import Intervals, MayOverflow, Sums
+
+# Takes an arithmetic, then one unit's sums and carried values, and gives that unit's results.
+Rule = Callable[..., tuple[Any, ...]]
+# A tensor, and the coordinates that it multiplies.
+Term = tuple[Array, range]
+
+_FEW_UNITS = 48
+
+
+@dataclass(frozen=True)
+class Stage:
+    units: int
+    sums: Sums | None  # its rows are the units' first sums, then their second, and so on
+    carried: tuple[range, ...]
+    rule: Rule
+
+    def run(self, kernel: Intervals, x: Batch) -> Batch:
+        """Results that are single points for the hull of the batch need no work for each box."""
+        units, coarse = np.arange(self.units), None
+        if self.units > _FEW_UNITS and len(x) > 1:
+            try:
+                coarse = [box.at(0) for box in self._results(kernel, x.hull(), units)]
+                units = np.flatnonzero(np.any([box.lo != box.hi for box in coarse], 0))
+            except MayOverflow:
+                pass
+        fine = self._results(kernel, x, units)
+        bases = coarse or [box.at(0) for box in fine]
+        return reduce(
+            add, (Batch(base, units, part) for base, part in zip(bases, fine, strict=True))
+        )
+
+    def _results(self, kernel: Intervals, x: Batch, units: Array) -> tuple[Box, ...]:
+        values = []
+        if self.sums:
+            groups = self.sums.matrix.shape[0] // self.units
+            rows = (np.arange(groups)[:, None] * self.units + units).ravel()
+            lo, hi = kernel.affine(self.sums, rows, x)
+            values = list(map(Box, np.hsplit(lo, groups), np.hsplit(hi, groups)))
+        return self.rule(kernel, *values, *(x.dense(span.start + units) for span in self.carried))
+
+
+class Program:
+    def __init__(self, *widths: int) -> None:
+        self.stages: list[Stage] = []
+        self.width = 0
+        self.inputs = [self._allocate(width) for width in widths]
+        self.ones = self._allocate(1), self._allocate(1)
+
+    def _allocate(self, width: int) -> range:
+        self.width += width
+        return range(self.width - width, self.width)
+
+    def stage(
+        self, units: int, terms: Sequence[Term], carried: Sequence[range], rule: Rule, results: int
+    ) -> list[range]:
+        sums = None
+        if terms:
+            rows, columns, weights = [], [], []
+            for tensor, span in terms:
+                row, column = np.divmod(np.flatnonzero(tensor != 0), len(span))
+                rows.append(row)
+                columns.append(column + span.start)
+                weights.append(tensor.reshape(-1, len(span))[row, column].astype(np.float64))
+            entries = np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns))
+            sums = Sums(coo_array(entries, shape=(len(terms[0][0]), self.width)).tocsr())
+        self.stages.append(Stage(units, sums, tuple(carried), rule))
+        return [self._allocate(units) for _ in range(results)]
+
+    def linear(self, network: Network, name: str, x: range) -> list[Term]:
+        return [
+            (network.tensors[f"{name}.weight"], x),
+            (network.tensors[f"{name}.bias"], self.ones[0]),
+        ]
+
+    def run(self, kernel: Intervals, x: Batch) -> Batch:
+        x += Batch.repeated(Box(np.ones(2), np.ones(2)), len(x))
+        with np.errstate(all="ignore"):
+            for stage in self.stages:
+                x += stage.run(kernel, x)
+        return x
+
+
+class Equations:
+    """The state is every layer's hidden units, then for an LSTM every layer's cells."""
+
+    def __init__(self, network: Network) -> None:
+        self.network, units = network, len(network.units)
+        names = ("h0", "c0") if network.architecture == "lstm" else ("h0",)
+        initial = [network.tensors.get(name, np.zeros(units)).ravel() for name in names]
+        self.initial = np.concatenate([part.astype(np.float64) for part in initial])
+
+        self.step = Program(len(self.initial), network.stack_width, len(network.alphabet))
+        self.next: list[range] = []  # where the step leaves the next state
+        self.cells: list[range] = []
+        self.forgets: list[range] = []  # each cell's forget gate
+        self.additions: list[range] = []  # each cell's input gate times its candidate
+        state, top, below = self.step.inputs
+        for k in range(network.layers):
+            below = self._layer(k, below, state[k * network.hidden :], top)
+            self.next.append(below)
+        self.next += self.cells
+        if network.stack_width:
+            action = self.step.linear(network, "stack.action", below)
+            self.push, self.pop = self.step.stage(1, action, [], _softmax, 2)
+            value = self.step.linear(network, "stack.value", below)
+            (self.value,) = self.step.stage(len(top), value, [], lambda k, v: (k.sigmoid(v),), 1)
+
+        self.readout = Program(len(self.initial))
+        last, name = state[units - network.hidden : units], "readout"
+        if "readout.0.bias" in network.tensors:
+            inner = self.readout.linear(network, "readout.0", last)
+            (last,) = self.readout.stage(len(inner[0][0]), inner, [], lambda k, v: (k.relu(v),), 1)
+            name = "readout.2"
+        terms = self.readout.linear(network, name, last)
+        (self.logits,) = self.readout.stage(len(terms[0][0]), terms, [], lambda _, v: (v,), 1)
+
+    def _layer(self, k: int, below: range, state: range, top: range) -> range:
+        network, program, units = self.network, self.step, self.network.hidden
+        hidden = state[:units]
+        if top:
+            read = program.linear(network, "stack.read", top)
+            (hidden,) = program.stage(units, read, [hidden], lambda k, r, h: (k.add(h, r),), 1)
+        names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        tensors = [network.tensors[f"rnn.{name}_l{k}"] for name in names]
+        terms = list(zip(tensors, (below, hidden, *program.ones), strict=True))
+        if network.architecture == "lstm":
+            cell = state[len(network.units) :][:units]
+            hidden, *rest = program.stage(units, terms, [cell], _lstm, 4)
+            for spans, span in zip((self.cells, self.forgets, self.additions), rest, strict=True):
+                spans.append(span)
+            return hidden
+        return program.stage(units, terms, [], lambda k, v: (k.tanh(v),), 1)[0]
+
+
+def _lstm(k: Any, i: Any, f: Any, g: Any, o: Any, cell: Any) -> tuple[Any, ...]:
+    forget, addition = k.sigmoid(f), k.multiply(k.sigmoid(i), k.tanh(g))
+    cell = k.accumulate(forget, cell, addition)
+    return k.multiply(k.sigmoid(o), k.tanh(cell)), cell, forget, addition
+
+
+def _softmax(k: Any, push: Any, pop: Any) -> tuple[Any, ...]:
+    return k.softmax(push, pop), k.softmax(pop, push)

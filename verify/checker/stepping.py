@@ -1,0 +1,97 @@
+"""The network's side of a proof: the box that a node stands for, and where a symbol takes it."""
+
+from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
+from operator import add
+
+import numpy as np
+
+from hardwire.networks.dtypes import Arithmetic
+from hardwire.verify.checker.boxes import Batch, Box
+from hardwire.verify.checker.certificate import UNBOUNDED, Invariant, Node
+from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.intervals import Intervals
+from hardwire.verify.checker.views import Case
+
+
+def _box(lo: object, hi: object) -> Box:
+    low, high = np.array(lo, np.float64), np.array(hi, np.float64)
+    return Box(np.where(low <= -UNBOUNDED, -np.inf, low), np.where(high >= UNBOUNDED, np.inf, high))
+
+
+class Stepper:
+    def __init__(
+        self,
+        equations: Equations,
+        arithmetic: Arithmetic,
+        invariant: Invariant,
+        counters: Sequence[str],
+    ) -> None:
+        self.equations, self.invariant, self.kernel = equations, invariant, Intervals(arithmetic)
+        self.rest = _box(*invariant.rest)
+        links = invariant.links
+        self.cells = np.array([link.cell for link in links], np.int64)
+        self.linked = self.cells + len(equations.network.units)  # their coordinates in the state
+        self.registers = [counters.index(link.counter) for link in links]
+        # Few rows keep the hull of a batch tight, which matters only where there are many units.
+        self.rows = 128 if equations.network.hidden > 48 else 4096
+
+    def initial(self) -> Batch:
+        point = self.equations.initial
+        return Batch.repeated(self.kernel.rounded(Box(point, point)), 1)
+
+    def boxes(self, nodes: Sequence[Node]) -> Batch:
+        at = np.fromiter(chain.from_iterable(node.at for node in nodes), np.int64)
+        columns, places = np.unique(at, return_inverse=True)
+        rows = np.repeat(np.arange(len(nodes)), [len(node.at) for node in nodes])
+        given = _box([v for node in nodes for v in node.lo], [v for node in nodes for v in node.hi])
+        part = Box(*(np.tile(end[columns], (len(nodes), 1)) for end in self.rest))
+        part.lo[rows, places], part.hi[rows, places] = given
+        return Batch(self.rest, columns, part)
+
+    def logits(self, boxes: Batch) -> Box:
+        return self.equations.readout.run(self.kernel, boxes).dense(self.equations.logits)
+
+    def inputs(
+        self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int], symbols: Sequence[int]
+    ) -> Batch:
+        """For each row: the state with its linked cells filled in, the top cell and the symbol."""
+        if self.invariant.links:
+            boxes = boxes.replacing(self.linked, self._linked_cells(cases))
+        if self.equations.network.stack_width:
+            kinds = [self.invariant.kinds[top] for top in tops]
+            top = _box([kind.lo for kind in kinds], [kind.hi for kind in kinds])
+            boxes += Batch.of(self._drifted(top))
+        columns, places = np.unique(symbols, return_inverse=True)
+        one_hot, zero = np.eye(len(columns))[places], np.zeros(len(self.equations.step.inputs[2]))
+        return boxes + Batch(Box(zero, zero), columns, Box(one_hot, one_hot))
+
+    def step(self, inputs: Batch) -> Batch:
+        return self.equations.step.run(self.kernel, inputs)
+
+    def state(self, results: Batch) -> Batch:
+        return reduce(add, map(results.window, self.equations.next))
+
+    def gates(self, results: Batch) -> tuple[Box, Box]:
+        """What each linked cell is multiplied by, and what is then added: (rows, links) each."""
+        forgets, additions = self.equations.forgets, self.equations.additions
+        return results.dense(np.ravel(forgets)[self.cells]), results.dense(
+            np.ravel(additions)[self.cells]
+        )
+
+    def _linked_cells(self, cases: Sequence[Case]) -> Box:
+        near, away = np.array(cases, np.float64).transpose(1, 0, 2)[:, :, self.registers]
+        furthest = np.nextafter((self.invariant.max_length or 0) * self.invariant.stride, np.inf)
+        far = np.where(away == 0, near, away * np.maximum(furthest, np.abs(near)))
+        slope, offset = np.array([(link.slope, link.offset) for link in self.invariant.links]).T
+        register = Box(np.minimum(near, far), np.maximum(near, far))
+        with np.errstate(all="ignore"):
+            return self._drifted(
+                self.kernel.accumulate(Box(slope, slope), register, Box(offset, offset))
+            )
+
+    def _drifted(self, box: Box) -> Box:
+        one, tolerance = np.ones(1), np.full(1, self.invariant.tolerance)
+        with np.errstate(all="ignore"):
+            return self.kernel.accumulate(Box(one, one), box, Box(-tolerance, tolerance))

@@ -1,0 +1,114 @@
+"""The machine's side of a proof: what a view stands for, by the machine's own interpreter."""
+
+from itertools import product
+from typing import NamedTuple
+
+from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, Configs, Interpreter, Stack
+from hardwire.automata.machine import Machine
+from hardwire.base.errors import listing
+from hardwire.base.names import quote
+from hardwire.verify.checker.certificate import Invariant, View
+
+Updates = tuple[tuple[int, int], ...]
+
+
+class Case(NamedTuple):
+    """Values of the registers: each is `near`, or any from there on in the direction `away`."""
+
+    near: tuple[int, ...]
+    away: tuple[int, ...]
+
+    def probes(self) -> list[tuple[int, ...]]:
+        """Two points settle a claim that is affine in each register."""
+        far = tuple(value + away for value, away in zip(self.near, self.away, strict=True))
+        return [self.near, far] if any(self.away) else [self.near]
+
+
+def updated(registers: tuple[int, ...], updates: Updates) -> tuple[int, ...]:
+    return tuple(keep * r + add for r, (keep, add) in zip(registers, updates, strict=True))
+
+
+class Views:
+    def __init__(self, machine: Machine, invariant: Invariant) -> None:
+        self.machine, self.invariant = machine, invariant
+        self.interpreter, self._doomed = Interpreter(machine), frozenset(invariant.doomed)
+
+    def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(max(-self.invariant.clip, min(self.invariant.clip, r)) for r in registers)
+
+    def whole(self, view: View) -> Case:
+        return Case(view.registers, tuple(int(r / self.invariant.clip) for r in view.registers))
+
+    def cases(self, view: View, updates: Updates) -> list[Case]:
+        """Splits the view's registers so that each case has one clipped value after `updates`."""
+        choices = []
+        for near, away, (keep, add) in zip(*self.whole(view), updates, strict=True):
+            inwards = max(0, -away * add * keep)
+            points = [(near + away * n, 0) for n in range(inwards)]
+            choices.append([*points, (near + away * inwards, away)])
+        return [
+            Case(tuple(near for near, _ in choice), tuple(away for _, away in choice))
+            for choice in product(*choices)
+        ]
+
+    def is_definite(self, view: View) -> bool:
+        """Whether each counter has one sign throughout the view, so that guards have one answer."""
+        return all(
+            away * scale * (scale * near + shift) > 0
+            for held in view.configs
+            for near, away, (scale, shift) in zip(*self.whole(view), held.counters, strict=True)
+            if away and scale
+        )
+
+    def floor(self, view: View) -> Stack:
+        """The machine's stack below the top cell's word. A finite machine keeps it all in hand."""
+        return HIDDEN if view.top and not self.machine.is_finite else EMPTY
+
+    def cells(self, view: View) -> Stack:
+        return self.floor(view).extended(self.invariant.kinds[view.top].word)
+
+    def configs(self, view: View, registers: tuple[int, ...], cells: Stack) -> Configs:
+        return frozenset(
+            Config(
+                held.state,
+                tuple(a * r + b for r, (a, b) in zip(registers, held.counters, strict=True)),
+                cells.extended(held.hand),
+            )
+            for held in view.configs
+        )
+
+    def alive(self, configs: Configs) -> Configs:
+        return frozenset(config for config in configs if config.state not in self._doomed)
+
+    def stepped(self, view: View, registers: tuple[int, ...], symbol: str) -> Configs:
+        configs = self.configs(view, registers, self.cells(view))
+        return self.alive(self.interpreter.step(configs, symbol))
+
+    def follows(
+        self, view: View, case: Case, symbol: str, updates: Updates, push: int, target: View
+    ) -> bool:
+        """Whether `target` describes the machine after `symbol`, throughout `case`."""
+        word = self.invariant.kinds[push].word
+        cells = self.cells(view).extended(word) if push else self.floor(view)
+        return all(
+            self.stepped(view, registers, symbol)
+            == self.configs(target, updated(registers, updates), cells)
+            for registers in case.probes()
+        )
+
+    def accepts(self, view: View) -> bool:
+        return self.interpreter.accepting(self.configs(view, view.registers, self.cells(view)))
+
+    def describe(self, view: View) -> str:
+        if not view.configs:
+            return "the dead state"
+        held, parts = view.configs[0], []
+        for name, near, away, (scale, shift) in zip(
+            self.machine.counters, *self.whole(view), held.counters, strict=True
+        ):
+            relation = "==" if not away * scale else ">=" if away * scale > 0 else "<="
+            parts.append(f"{quote(name)} {relation} {scale * near + shift}")
+        if word := self.invariant.kinds[view.top].word + held.hand:
+            parts.append(f"top == {quote(word[-1])}")
+        memory = f" with {' and '.join(parts)}" if parts else ""
+        return f"state {listing(held.state for held in view.configs)}{memory}"

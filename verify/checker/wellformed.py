@@ -1,0 +1,64 @@
+"""What the checker requires of an invariant before it looks at any obligation."""
+
+import math
+
+from hardwire.automata.machine import Machine
+from hardwire.verify.checker.certificate import Invariant, Rejected
+from hardwire.verify.checker.equations import Equations
+
+
+def require(condition: object, cause: str) -> None:
+    if not condition:
+        raise Rejected(cause)
+
+
+def check_form(invariant: Invariant, machine: Machine, equations: Equations) -> None:
+    network, width = equations.network, len(equations.initial)
+    length, kinds, links = invariant.max_length, invariant.kinds, invariant.links
+    require(length is None or invariant.min_length <= length, "it covers no length")
+    require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
+
+    doomed = set(invariant.doomed)
+    require(not any(a.state in doomed for a in machine.accepting), "a doomed state accepts")
+    escapes = (move.source in doomed and move.target not in doomed for move in machine.moves)
+    require(not any(escapes), "a doomed state has a way out")
+
+    cells = [link.cell for link in links]
+    require(len(set(cells)) == len(cells), "a cell is linked twice")
+    require(not links or length is not None, "no cell counts for ever")
+    for link in links:
+        require(link.cell < width - len(network.units), "a link names no cell")
+        require(link.counter in machine.counters, "a link names no counter")
+        require(link.slope and math.isfinite(link.slope + link.offset), "a link has no slope")
+
+    require(kinds and (network.stack_width or len(kinds) == 1), "its kinds of cell do not fit")
+    zero = (0,) * network.stack_width
+    bottom = kinds[0].word, kinds[0].lo, kinds[0].hi, kinds[0].under
+    require(bottom == ((), zero, zero, [0]), "kind 0 is not the empty stack")
+    for kind in kinds:
+        require(len(kind.lo) == len(kind.hi) == len(zero), "a kind of cell has the wrong size")
+        require(all(0 <= end <= 1 for end in kind.lo + kind.hi), "a kind of cell is not in [0, 1]")
+        require(all(below < len(kinds) for below in kind.under), "a kind of cell is missing")
+        require(not (kind.word and machine.is_finite), "a finite machine's stack is not in hand")
+
+    for view in invariant.views:
+        sizes = {len(view.registers), *(len(held.counters) for held in view.configs)}
+        require(sizes == {len(machine.counters)}, "a view has the wrong number of counters")
+        require(len(view.configs) <= 1 or not machine.counters, "a view has two sets of counters")
+        require(all(abs(r) <= invariant.clip for r in view.registers), "a view is not clipped")
+        require(view.top < len(kinds), "a kind of cell is missing")
+
+    require(invariant.nodes, "it has no nodes")
+    for node in invariant.nodes:
+        require(node.view < len(invariant.views), "a view is missing")
+        require(
+            len(set(node.at)) == len(node.at) == len(node.lo) == len(node.hi), "a box is ragged"
+        )
+        require(max(node.at, default=0) < width, "a box has the wrong size")
+    for edge in {edge for node in invariant.nodes for edge in node.edges}:
+        require(max(edge.targets, default=0) < len(invariant.nodes), "a node is missing")
+        require(edge.push < len(kinds), "a kind of cell is missing")
+        require(len(edge.updates) == len(machine.counters), "an edge has the wrong registers")
+        require(
+            all(abs(add) <= invariant.stride for _, add in edge.updates), "a stride is too long"
+        )
