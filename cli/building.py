@@ -10,6 +10,8 @@ from hardwire.base.strings import parse_string, read_strings
 from hardwire.cli.inputs import DTYPES, load_machine
 from hardwire.cli.terminal import progress, say
 
+_PROOF_SECONDS = 5
+
 
 @click.command("compile", epilog="Example: hardwire compile example:anbn -o anbn.safetensors")
 @click.argument("machine")
@@ -17,16 +19,33 @@ from hardwire.cli.terminal import progress, say
 @click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
 @click.option("--head", type=click.Choice(["accept"]), default="accept", expose_value=False)
 @click.option("-o", "--output", metavar="NET", required=True, help="A .safetensors or .pt file.")
-def compile_command(machine: str, to: str | None, dtype: str, output: str) -> None:
-    """Write a network that recognises MACHINE's language."""
+@click.option("--no-proof", is_flag=True, help="Do not end by proving the result.")
+def compile_command(machine: str, to: str | None, dtype: str, output: str, no_proof: bool) -> None:
+    """Write a network that recognises MACHINE's language, and say how far it is proved."""
     from hardwire.networks.storage import require_network_suffix
 
     require_network_suffix(output)
     with progress():
-        network = hardwire.compile(load_machine(machine), to, dtype=dtype)
+        loaded = load_machine(machine)
+        network = hardwire.compile(loaded, to, dtype=dtype)
         network.save(output)
     sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
     say(f"wrote {output}: {network.architecture}, {sizes}, {network.dtype}")
+    if not no_proof:
+        from hardwire.verify import verify
+
+        with progress():
+            verdict = verify(loaded, network, method="prove", time=_PROOF_SECONDS)
+        reach = (
+            "all lengths" if verdict.max_length is None else f"lengths 0 to {verdict.max_length:,}"
+        )
+        if verdict.max_length is not None and verdict.max_length < 0:
+            say(f"not proved in {dtype} ({verdict.detail}); try `hardwire verify`")
+        else:
+            say(
+                f"proved in {dtype} for {reach}"
+                + (f" ({verdict.detail})" if verdict.detail else "")
+            )
 
 
 @click.command(

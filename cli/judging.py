@@ -1,12 +1,13 @@
-"""The command `verify`."""
+"""The commands `verify`, `check-proof` and `selftest`."""
 
 import json
+import math
 from typing import Any
 
 import click
 
 import hardwire
-from hardwire.base.errors import HardwireError
+from hardwire.base.errors import HardwireError, Place
 from hardwire.cli import exits
 from hardwire.cli.inputs import DTYPES, load_machine
 from hardwire.cli.terminal import complain, progress, say
@@ -15,11 +16,12 @@ from hardwire.cli.terminal import complain, progress, say
 @click.command("verify", epilog="Example: hardwire verify example:anbn anbn.safetensors")
 @click.argument("machine")
 @click.argument("subjects", metavar="(NET|MACHINE)...", nargs=-1, required=True)
-@click.option("--method", type=click.Choice(["auto", "enumerate"]), default="auto")
+@click.option("--method", type=click.Choice(["auto", "enumerate", "prove"]), default="auto")
 @click.option("--min-length", type=click.IntRange(0), default=0, metavar="N")
 @click.option("--max-length", type=click.IntRange(0), metavar="N")
 @click.option("--time", type=click.FloatRange(0), default=60, metavar="SECONDS", help="A subject.")
-@click.option("--dtype", type=click.Choice(DTYPES), help="By default, the file's.")
+@click.option("--dtype", type=click.Choice([*DTYPES, "real"]), help="By default, the file's.")
+@click.option("--proof", metavar="F", help="Write the certificate here, if it is proved.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a subject.")
 def verify_command(machine: str, subjects: tuple[str, ...], as_json: bool, **options: Any) -> int:
     """Ask whether each subject agrees with MACHINE on every string of some lengths.
@@ -28,6 +30,8 @@ def verify_command(machine: str, subjects: tuple[str, ...], as_json: bool, **opt
     """
     from hardwire.verify import Interrupted, verify
 
+    if options["proof"] and len(subjects) > 1:
+        raise click.UsageError("--proof takes one network")
     with progress():
         key = load_machine(machine)
     statuses = []
@@ -48,6 +52,53 @@ def verify_command(machine: str, subjects: tuple[str, ...], as_json: bool, **opt
             continue
         say(json.dumps(verdict.to_json() | {"subject": path}) if as_json else f"{label}{verdict}")
         statuses.append(exits.OF_VERDICT[verdict.verdict])
+        if options["proof"] and verdict.verdict != "proved":
+            complain("note", f"{options['proof']} was not written, since this is not proved")
         if interrupted:
             return exits.worst([*statuses, exits.UNKNOWN])
     return exits.worst(statuses)
+
+
+@click.command(
+    "check-proof", epilog="Example: hardwire check-proof anbn.proof example:anbn anbn.pt"
+)
+@click.argument("proof", metavar="F")
+@click.argument("machine")
+@click.argument("net")
+@click.option("--z3", is_flag=True, help="Have z3 derive the obligations again.")
+@click.option("--smt-lib", metavar="F", help="Write z3's obligations here.")
+@click.option("--time", type=click.FloatRange(0), default=math.inf, metavar="SECONDS")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def check_proof_command(proof: str, machine: str, net: str, as_json: bool, **options: Any) -> int:
+    """Check a certificate from `verify --proof`, with no search. Exits 2 if it is rejected."""
+    from hardwire.verify import Interrupted, check_proof
+
+    try:
+        with progress():
+            key, network = load_machine(machine), hardwire.load(net)
+            if not isinstance(network, hardwire.Network):
+                raise HardwireError("expected a network here, and this is a machine", Place(net))
+            verdict = check_proof(proof, key, network, **options)
+    except Interrupted as stop:
+        verdict = stop.verdict
+    say(json.dumps(verdict.to_json()) if as_json else verdict)
+    return exits.OF_VERDICT[verdict.verdict]
+
+
+@click.command("selftest", epilog="Example: hardwire selftest --dtype bfloat16")
+@click.option("--dtype", "dtypes", type=click.Choice(DTYPES), multiple=True, default=DTYPES)
+def selftest_command(dtypes: tuple[str, ...]) -> int:
+    """Measure what proofs assume of the installed torch. Exits 1 if an assumption fails."""
+    from hardwire.networks.dtypes import arithmetic_named
+    from hardwire.verify.selftest import measure
+
+    failed = []
+    for dtype in dtypes:
+        with progress():
+            measurements = list(measure(arithmetic_named(dtype)))
+        for what, values, failures, example in measurements:
+            outcome = f"FAILS {failures:,} times: {example}" if failures else "holds"
+            say(f"{dtype:9} {what:33} {values:9,} values  {outcome}")
+        failed += [dtype] * any(measurement.failures for measurement in measurements)
+    say(f"proofs in {', '.join(failed)} do not cover this runtime" if failed else "all hold")
+    return exits.REFUTED if failed else exits.OK

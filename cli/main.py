@@ -12,12 +12,19 @@ import click
 from hardwire.base.errors import HardwireError, HardwireWarning
 from hardwire.cli import exits
 from hardwire.cli.building import compile_command, examples_command, run_command
-from hardwire.cli.judging import verify_command
+from hardwire.cli.judging import check_proof_command, selftest_command, verify_command
 from hardwire.cli.terminal import complain
 
 
 @click.group(
-    commands=[compile_command, run_command, verify_command, examples_command],
+    commands=[
+        compile_command,
+        run_command,
+        verify_command,
+        check_proof_command,
+        selftest_command,
+        examples_command,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Example: hardwire compile example:dyck2 -o net.safetensors",
 )

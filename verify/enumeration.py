@@ -6,6 +6,7 @@ number of strings. Walking each length anew at most doubles the steps, and makes
 found a shortest one.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -45,6 +46,11 @@ def default_length(symbols: int) -> int:
         return _STRINGS * symbols
     totals = {length: (symbols ** (length + 1) - 1) // (symbols - 1) for length in range(1, 21)}
     return min(totals, key=lambda n: max(totals[n] / _STRINGS, _STRINGS / totals[n]))
+
+
+def is_feasible(symbols: int, length: int) -> bool:
+    """Whether enumeration could reach `length` in hours, not years."""
+    return symbols < 2 or length * math.log10(symbols) < 9
 
 
 def enumerate_strings(inquiry: Inquiry, max_length: int) -> None:

@@ -11,7 +11,16 @@ from hardwire.base.errors import listing
 from hardwire.base.strings import String, format_string
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import Invariant
 from hardwire.verify.subjects import MachineSubject, NetworkSubject, Subject
+
+
+def require_same_alphabet(machine: Machine, network: Network) -> None:
+    if set(network.alphabet) != set(machine.alphabet):
+        raise network.error(
+            f"the network's alphabet ({listing(network.alphabet)}) is not that of "
+            f"{machine.source} ({listing(machine.alphabet)})"
+        )
 
 
 @dataclass(frozen=True)
@@ -28,17 +37,18 @@ class Inquiry:
     arithmetic: Arithmetic | None  # None between two machines
     min_length: int
     checked: float = field(init=False)  # enumeration found agreement to this length
+    proved: float = field(init=False)  # the checker passed `invariant`, which reaches this length
+    invariant: Invariant | None = None
+    obstacle: str = ""  # why the proof reaches no further
+    leads: dict[String, None] = field(default_factory=dict)  # to where attempts at proof failed
     doubted: float = math.inf  # the length of a string whose answer depends on how it is run
     witness: Witness | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.checked = self.min_length - 1
-        if isinstance(self.other, Network) and set(self.other.alphabet) != set(self.alphabet):
-            raise self.other.error(
-                f"the network's alphabet ({listing(self.other.alphabet)}) is not that of "
-                f"{self.machine.source} ({listing(self.alphabet)})"
-            )
+        self.checked = self.proved = self.min_length - 1
+        if isinstance(self.other, Network):
+            require_same_alphabet(self.machine, self.other)
 
     @cached_property
     def alphabet(self) -> tuple[str, ...]:

@@ -5,8 +5,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from hardwire.base.strings import String, format_string
+from hardwire.networks.dtypes import Arithmetic
 
 Outcome = Literal["proved", "checked", "refuted", "unknown"]
+
+
+def proof_assumptions(arithmetic: Arithmetic) -> dict[str, Any]:
+    if arithmetic.is_real:
+        return {"arithmetic": "exact, on the stored weights"}
+    note = ", and TF32 is off" if arithmetic.name == "float32" else ""
+    return {"runtime": f"any that passes `hardwire selftest`{note}"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +52,7 @@ class Verdict:
 
     def _agreement(self) -> str:
         if self.max_length is None:
-            lengths = f"length {self.min_length:,} or more" if self.min_length else "all lengths"
+            lengths = f"length {self.min_length:,} or more" if self.min_length else "any length"
         elif self.max_length < self.min_length:
             return "agreement is established at no length"
         else:

@@ -1,0 +1,86 @@
+"""Networks with known faults, built by hand, and the means to find where a network really errs."""
+
+import random
+
+import numpy as np
+import torch
+
+from hardwire import Network
+from hardwire.automata.interpreter import Interpreter
+from hardwire.networks.metadata import Metadata
+
+from support import edited, strings_up_to
+
+
+def textbook_counter(gain, dtype="float32"):
+    """a^n b^n as papers build it: one counting cell, and flags for "after b" and "a after b"."""
+    on = np.tanh(1)
+    w_ih, w_hh, bias = np.zeros((4, 3, 2)), np.zeros((4, 3, 3)), np.ones((4, 3))  # i, f, g, o
+    w_ih[2, 0], bias[2, 0] = [1, -1], 0
+    bias[1, 1:] = -1
+    w_ih[0, 1], bias[0, 1] = [-1, 1], 0
+    w_ih[0, 2], w_hh[0, 2], bias[0, 2] = [2, 0], [0, 2 / on, 6 / on], -3
+    tensors = {
+        "rnn.weight_ih_l0": gain * w_ih.reshape(12, 2),
+        "rnn.weight_hh_l0": gain * w_hh.reshape(12, 3),
+        "rnn.bias_ih_l0": gain * bias.ravel(),
+        "rnn.bias_hh_l0": np.zeros(12),
+        "readout.0.weight": np.array([[1, 0, 0], [-1, 0, 0], [0, 0, 1]]),
+        "readout.0.bias": np.zeros(3),
+        "readout.2.weight": -np.ones((1, 3)),
+        "readout.2.bias": np.array([np.tanh(0.5)]),
+    }
+    metadata = Metadata("lstm", ("a", "b"), "accept", ("count", "after b", "out of order"))
+    return Network(metadata, {name: tensor.astype(dtype) for name, tensor in tensors.items()})
+
+
+def mutant(network, rng: random.Random):
+    """One weight changed, by anything from one ulp to a flip of its sign."""
+
+    def mutate(tensors):
+        tensor = rng.choices(list(tensors.values()), [t.size**0.5 for t in tensors.values()])[0]
+        flat = tensor.reshape(-1)
+        at = rng.choice([*np.flatnonzero(flat != 0), *rng.choices(range(len(flat)), k=2)])
+        value, scale = float(flat[at]), float(np.abs(flat).max()) or 16.0
+        flat[at] = rng.choice(
+            [
+                np.nextafter(flat[at], flat.dtype.type(rng.choice([-np.inf, np.inf]))),
+                -value,
+                value * 2 ** rng.uniform(-5, 1),
+                value * 2 ** rng.uniform(-5, -2),
+                value + scale * rng.choice([-1, 1]) * 2 ** rng.uniform(-20, 0),
+            ]
+        )
+
+    return edited(network, mutate)
+
+
+class Trials:
+    """Strings, all of whose prefixes are labelled by the machine once, to try many networks on."""
+
+    def __init__(self, machine, short, long):
+        interpreter, self.batches = Interpreter(machine), []
+        exhaustive = [s for s in strings_up_to(machine.alphabet, short) if len(s) == short]
+        for strings in filter(None, (exhaustive, long)):
+            labels = []
+            for string in strings:
+                configs = interpreter.start
+                labels.append([interpreter.accepting(configs)])
+                labels[-1] += [
+                    interpreter.accepting(configs := interpreter.step(configs, s)) for s in string
+                ]
+            symbols = torch.tensor([[*map(machine.alphabet.index, s)] for s in strings])
+            self.batches.append((symbols, torch.tensor(labels)))
+
+    @torch.no_grad()
+    def first_error(self, network):
+        """The length of the shortest prefix that the stock module gets wrong, or None."""
+        module = network.to_torch()
+        for symbols, labels in self.batches:
+            hidden = torch.cat(
+                [module._initial(len(symbols))[0][-1][:, None], *module._unroll(symbols)], 1
+            )
+            wrong = ((module.readout(hidden)[..., 0] > 0) != labels).any(0).nonzero()
+            if len(wrong):
+                return int(wrong[0])
+        return None

@@ -1,0 +1,152 @@
+"""Proof files: writing one, and checking one with no search."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+import numpy as np
+
+from hardwire.automata.machine import Machine
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, Place
+from hardwire.base.files import PathLike, read_text, replacing
+from hardwire.base.progress import OutOfTime, tick, time_limit
+from hardwire.networks.dtypes import arithmetic_named
+from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import FORMAT, Certificate, Invariant, Rejected
+from hardwire.verify.checker.check import Checker
+from hardwire.verify.checker.drift import Leak
+from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.wellformed import require
+from hardwire.verify.inquiry import require_same_alphabet
+from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
+
+
+class _Version(msgspec.Struct):
+    hardwire_proof: int
+
+
+def machine_digest(machine: Machine) -> str:
+    """Of the machine's parts, so that comments, layout and the order of lines do not matter."""
+    parts = [machine.alphabet, machine.counters, machine.depth, sorted(machine.starts)]
+    lines = sorted({a.text() for a in machine.accepting} | {m.text() for m in machine.moves})
+    return hashlib.sha256(msgspec.json.encode([parts, lines])).hexdigest()
+
+
+def network_digest(network: Network) -> str:
+    """Of the weights, so that the file's format and the units' names do not matter."""
+    digest = hashlib.sha256(msgspec.json.encode([network.architecture, network.alphabet]))
+    for name, tensor in network.tensors.items():
+        digest.update(msgspec.json.encode([name, tensor.dtype.name, tensor.shape]))
+        digest.update(np.ascontiguousarray(tensor).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_proof(
+    path: PathLike, invariant: Invariant, machine: Machine, network: Network, dtype: str
+) -> None:
+    certificate = Certificate(
+        FORMAT, machine_digest(machine), network_digest(network), dtype, invariant
+    )
+    with replacing(path) as scratch:
+        scratch.write_bytes(msgspec.json.encode(certificate) + b"\n")
+
+
+def check_proof(
+    proof: PathLike,
+    machine: Machine,
+    network: Network,
+    *,
+    z3: bool = False,
+    smt_lib: PathLike | None = None,
+    time: float = math.inf,
+) -> Verdict:
+    """Checks a proof file, and raises HardwireError with the cause unless it holds.
+
+    With `z3` the solver must agree too. `smt_lib` is a file to write its obligations to.
+    """
+    require_same_alphabet(machine, network)
+    with _naming(proof):
+        certificate = _read(proof)
+        arithmetic, invariant = (
+            arithmetic_named(certificate.dtype, real=True),
+            certificate.invariant,
+        )
+        require(certificate.machine == machine_digest(machine), "it is for another machine")
+        require(certificate.network == network_digest(network), "it is for other weights")
+
+        def unknown(why: str) -> Verdict:
+            first = invariant.min_length
+            return Verdict(
+                verdict="unknown",
+                min_length=first,
+                max_length=first - 1,
+                dtype=arithmetic.name,
+                detail=why,
+            )
+
+        try:
+            with time_limit(time):
+                checker = Checker(
+                    invariant, machine, Equations(network.cast(arithmetic)), arithmetic
+                )
+                found = checker.check()
+                if smt_lib is not None:
+                    _export(smt_lib, checker, found)
+                detail = _second_opinion(checker, found) if z3 else ""
+        except OutOfTime:
+            return unknown("the time ran out, or z3 gave up")
+        except KeyboardInterrupt:
+            raise Interrupted(unknown("interrupted")) from None
+    return Verdict(
+        verdict="proved",
+        min_length=invariant.min_length,
+        max_length=invariant.max_length,
+        dtype=arithmetic.name,
+        assumed=proof_assumptions(arithmetic),
+        detail=detail,
+    )
+
+
+@contextmanager
+def _naming(proof: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except Rejected as rejection:
+        raise HardwireError(
+            f"the proof is rejected: {rejection}", Place(os.fspath(proof))
+        ) from None
+
+
+def _read(proof: PathLike) -> Certificate:
+    text = read_text(proof, limits.PROOF_BYTES)
+    require(text.strip(), "the file is empty")
+    try:
+        version = msgspec.json.decode(text, type=_Version).hardwire_proof
+        require(version == FORMAT, f"it has format {version}, and this release reads {FORMAT}")
+        return msgspec.json.decode(text, type=Certificate)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Rejected(f"it is not a whole proof file ({error})") from None
+
+
+def _export(path: PathLike, checker: Checker, found: set[Leak]) -> None:
+    from hardwire.verify.solver.obligations import obligations
+
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+        file.write("; Each query below must be unsat.\n(set-logic ALL)\n")
+        for count, obligation in enumerate(obligations(checker, found)):
+            tick(f"writing obligations: {count:,}")
+            file.write(obligation.script())
+
+
+def _second_opinion(checker: Checker, found: set[Leak]) -> str:
+    from hardwire.verify.solver.obligations import obligations
+
+    count = 0
+    for count, obligation in enumerate(obligations(checker, found), 1):
+        tick(f"asking z3: obligation {count:,}")
+        require(obligation.holds(), f"z3 denies that {obligation.title}")
+    return f"z3 agrees on all {count:,} obligations"

@@ -1,0 +1,248 @@
+"""One attempt: steps nodes, breadth first, until every successor lies in a node or one fails."""
+
+from collections import defaultdict
+from itertools import islice
+
+import numpy as np
+
+from hardwire.automata.graph import reachable_states, useful_states
+from hardwire.base.names import quote
+from hardwire.base.progress import tick
+from hardwire.base.strings import String
+from hardwire.verify.checker import drift
+from hardwire.verify.checker.boxes import Batch, Box
+from hardwire.verify.checker.certificate import UNBOUNDED, Edge, Invariant, Kind
+from hardwire.verify.checker.intervals import MayOverflow
+from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.views import Case, Updates
+from hardwire.verify.prover.plan import Attempt, Goal, Plan, Stuck
+from hardwire.verify.prover.successors import Successors, Word
+from hardwire.verify.prover.table import Table, with_slack
+
+_MOST_UNROLLED = 64  # a proof that starts at a greater length starts here instead
+_MOST_NODES = 500_000
+_MOST_STRIDE = 256
+
+
+def close(goal: Goal, plan: Plan) -> Attempt:
+    return _Closure(goal, plan).run()
+
+
+class _Closure:
+    def __init__(self, goal: Goal, plan: Plan) -> None:
+        self.goal, self.plan, self.alphabet = goal, plan, goal.machine.alphabet
+        network = goal.equations.network
+        self.inputs = [network.alphabet.index(symbol) for symbol in self.alphabet]
+        self.invariant = _empty_invariant(goal, plan)
+        self.stepper = Stepper(
+            goal.equations, goal.arithmetic, self.invariant, goal.machine.counters
+        )
+        self.successors = Successors(goal.machine, self.invariant, plan, bool(network.stack_width))
+        self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
+        self.crowd = len(network.units) + 32 + plan.nodes_a_view
+        self.pending: dict[int, None] = {}  # nodes whose edges are missing or out of date
+        self.judged: set[int] = set()  # nodes whose output is known to be right
+        self.leaks: set[drift.Leak] = set()
+        self.kinds: dict[tuple[Word, tuple[float, ...]], int] = {}
+        self.topped: dict[int, set[int]] = defaultdict(set)  # stepped nodes, by their top's kind
+        self.at: tuple[int, str | None] = 0, None  # the node and symbol being worked on
+
+    def run(self) -> Attempt:
+        self.table.absorb(self.stepper.initial(), [(self.successors.start(), self._time(0))])
+        self.pending[0] = None
+        size, block, failure = max(1, self.stepper.rows // len(self.alphabet)), [0], ""
+        try:
+            while block := list(islice(self.pending, size)):
+                tick(f"proving: {len(self.nodes):,} nodes")
+                boxes = self.stepper.boxes([self.nodes[number] for number in block])
+                self._judge(block, boxes)
+                self._step(block, boxes)
+        except MayOverflow:
+            self.at, failure = (block[0], None), f"a sum may overflow {self.goal.arithmetic.name}"
+        except Stuck as stuck:
+            failure = str(stuck)
+        self.pending |= dict.fromkeys(block)
+        return self._attempt(failure)
+
+    def _time(self, length: int) -> int:
+        return length if length < self.invariant.min_length else -1
+
+    def _judge(self, block: list[int], boxes: Batch) -> None:
+        logits, wrong = self.stepper.logits(boxes).at(slice(None), 0), []
+        for number, lo, hi in zip(block, logits.lo.tolist(), logits.hi.tolist(), strict=True):
+            self.at, node = (number, None), self.nodes[number]
+            if node.early or (lo > 0 if self.successors.accepts(node.view) else hi <= 0):
+                self.judged.add(number)
+            else:
+                wrong.append(number)
+        for number in wrong:
+            self.at = number, None
+            raise Stuck("the output may be wrong")
+
+    def _step(self, block: list[int], boxes: Batch) -> None:
+        views, successors = self.invariant.views, self.successors
+        pairs = [(row, a) for row in range(len(block)) for a in range(len(self.alphabet))]
+        sources = [self.nodes[block[row]].view for row, _ in pairs]
+
+        def run(edges: list[int], cases: list[Case]) -> Batch:
+            chosen = boxes.rows(np.array([pairs[e][0] for e in edges]))
+            tops = [views[sources[e]].top for e in edges]
+            symbols = [self.inputs[pairs[e][1]] for e in edges]
+            return self.stepper.step(self.stepper.inputs(chosen, cases, tops, symbols))
+
+        edges = list(range(len(pairs)))
+        updates: list[Updates] = [()] * len(pairs)
+        cases = [Case((), ())] * len(pairs)
+        if self.goal.machine.counters:
+            updates = [successors.effects(sources[e], self.alphabet[pairs[e][1]]) for e in edges]
+            if self.plan.links:
+                whole = [successors.views.whole(views[source]) for source in sources]
+                updates = self._read_updates(run(edges, whole), updates)
+            if any(abs(add) > self.invariant.stride for row in updates for _, add in row):
+                raise Stuck("a counter moves too far in one step")
+            split = [(e, case) for e in edges for case in successors.cases(sources[e], updates[e])]
+            edges, cases = [e for e, _ in split], [case for _, case in split]
+        results = run(edges, cases)
+
+        for number in block:
+            del self.pending[number]
+            self.topped[views[self.nodes[number].view].top].add(number)
+        pushed = self._read_pushes(results)
+        pushes, rows, places = [0] * len(pairs), [], []
+        for row, (e, case) in enumerate(zip(edges, cases, strict=True)):
+            number, symbol = self.at = block[pairs[e][0]], self.alphabet[pairs[e][1]]
+            node, top = self.nodes[number], views[sources[e]].top
+            if value := pushed.get(row):
+                pushes[e] = self._kind(successors.word(sources[e], symbol), value, top)
+            for below in [pushes[e]] if pushes[e] else self.invariant.kinds[top].under:
+                view = successors.after(sources[e], case, symbol, updates[e], pushes[e], below)
+                rows.append(row)
+                places.append((view, self._time(node.first + 1) if node.early else -1))
+        self.leaks |= drift.leaks(
+            self.stepper, results, [updates[e] for e in edges], [pushes[e] for e in edges]
+        )
+
+        targets, changed = self.table.absorb(
+            self.stepper.state(results).rows(np.array(rows)), places
+        )
+        self.pending |= dict.fromkeys(changed)
+        self.judged.difference_update(changed)
+        listed: list[list[int]] = [[] for _ in pairs]
+        for row, target in zip(rows, targets, strict=True):
+            listed[edges[row]].append(target)
+        made = map(Edge, updates, pushes, map(tuple, listed))  # type: ignore[arg-type]
+        for number in block:
+            self.nodes[number].edges = list(islice(made, len(self.alphabet)))
+        for number in changed:
+            if self.table.crowd[self.nodes[number].view] > self.crowd or number > _MOST_NODES:
+                self.at = number, None
+                raise Stuck("the network has too many distinct states")
+
+    def _read_updates(self, results: Batch, updates: list[Updates]) -> list[Updates]:
+        """What the first cell that mirrors each register is nearest to doing."""
+        forget, addition = ((box.lo + box.hi) / 2 for box in self.stepper.gates(results))
+        table = np.array(updates)
+        for n, link in reversed(list(enumerate(self.plan.links))):
+            keep = np.rint(forget[:, n])
+            add = np.rint((addition[:, n] - (1 - keep) * link.offset) / link.slope)
+            table[:, self.stepper.registers[n]] = np.column_stack([keep, add.clip(-(2**31), 2**31)])
+        return [tuple(map(tuple, row)) for row in table.tolist()]
+
+    def _read_pushes(self, results: Batch) -> dict[int, Box]:
+        """The pushed value, for each row that is nearer to a push than to a pop."""
+        equations = self.goal.equations
+        if not equations.network.stack_width:
+            return {}
+        push, value = results.dense(equations.push), with_slack(results.dense(equations.value))
+        value = Box(value.lo.clip(0, 1), value.hi.clip(0, 1))
+        return {row: value.at(row) for row in np.flatnonzero(push.lo + push.hi > 1).tolist()}
+
+    def _kind(self, word: Word, value: Box, top: int) -> int:
+        kinds, lo, hi = self.invariant.kinds, tuple(value.lo.tolist()), tuple(value.hi.tolist())
+        cell = tuple(round((a + b) / (2 * self.plan.grid)) for a, b in zip(lo, hi, strict=True))
+        number = self.kinds.setdefault((word, cell), len(kinds))
+        if number == len(kinds):
+            kinds.append(Kind(word, lo, hi, []))
+        kind = kinds[number]
+        lo, hi = tuple(map(min, lo, kind.lo)), tuple(map(max, hi, kind.hi))
+        if (lo, hi) != (kind.lo, kind.hi) or top not in kind.under:
+            kinds[number] = Kind(word, lo, hi, sorted({*kind.under, top}))
+            self.pending |= dict.fromkeys(sorted(self.topped.pop(number, ())))
+        return number
+
+    def _attempt(self, failure: str) -> Attempt:
+        """Dates each node by its shortest path, and ends the claim before any unfinished one."""
+        order, parents = [0], {0: (0, "")}
+        for number in order:
+            for symbol, edge in zip(self.alphabet, self.nodes[number].edges, strict=False):
+                for target in edge.targets:
+                    if target not in parents:
+                        parents[target] = number, symbol
+                        self.nodes[target].first = self.nodes[number].first + 1
+                        order.append(target)
+        ends = [self.nodes[n].first - (n not in self.judged) for n in self.pending if n in parents]
+        if self.plan.length is not None:
+            ends.append(self.plan.length)
+        self.invariant.max_length = min(ends, default=None)
+        self._keep_only(order)
+        attempt = Attempt(self.invariant, self.leaks)
+        if failure:
+            number, last = self.at
+            where = self.successors.views.describe(self.invariant.views[self.nodes[number].view])
+            attempt.failure = f"{failure} in {where}" + (f" on {quote(last)}" if last else "")
+            attempt.lead = _path(parents, number) if number in parents else None
+        return attempt
+
+    def _keep_only(self, kept: list[int]) -> None:
+        """Drops the nodes that widening has cut off."""
+        if len(kept) < len(self.nodes):
+            renumbered = {number: new for new, number in enumerate(kept)}
+            self.invariant.nodes = [self.nodes[number] for number in kept]
+            for node in self.invariant.nodes:
+                node.edges = [
+                    Edge(edge.updates, edge.push, tuple(renumbered[t] for t in edge.targets))
+                    for edge in node.edges
+                ]
+
+
+def _path(parents: dict[int, tuple[int, str]], number: int) -> String:
+    symbols = []
+    while number:
+        number, symbol = parents[number]
+        symbols.append(symbol)
+    return tuple(reversed(symbols))
+
+
+def _empty_invariant(goal: Goal, plan: Plan) -> Invariant:
+    machine, network = goal.machine, goal.equations.network
+    live, zero = useful_states(machine), (0.0,) * network.stack_width
+    strides = [
+        -(-abs(move.effect(counter)[1]) // plan.scales.get(counter, 1))
+        for counter in machine.counters
+        for move in machine.moves
+    ]
+    initial = goal.equations.initial.tolist()
+    invariant = Invariant(
+        min_length=min(goal.min_length, _MOST_UNROLLED),
+        max_length=plan.length,
+        doomed=sorted(reachable_states(machine) - live),
+        clip=plan.clip,
+        stride=min(max([1, *strides]), _MOST_STRIDE),
+        tolerance=plan.tolerance,
+        links=[],
+        kinds=[Kind((), zero, zero, [0])],
+        rest=(initial, initial),
+        views=[],
+        nodes=[],
+    )
+    # In a one-hot control any state after the first differs from every other in few units.
+    stepper = Stepper(goal.equations, goal.arithmetic, invariant, ())
+    try:
+        rest = stepper.state(stepper.step(stepper.inputs(stepper.initial(), [], [0], [0])))
+        lo, hi = with_slack(rest.hull().base)
+    except MayOverflow:
+        lo, hi = goal.equations.initial.copy(), goal.equations.initial.copy()
+    linked = [link.cell + len(network.units) for link in plan.links]
+    lo[linked], hi[linked] = -UNBOUNDED, UNBOUNDED
+    invariant.rest, invariant.links = (lo.tolist(), hi.tolist()), list(plan.links)
+    return invariant

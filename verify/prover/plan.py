@@ -1,0 +1,51 @@
+"""The guesses that one attempt at a proof is made with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from hardwire.automata.machine import Machine
+from hardwire.base.strings import String
+from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.metadata import Link
+from hardwire.verify.checker.certificate import Invariant
+from hardwire.verify.checker.drift import Leak
+from hardwire.verify.checker.equations import Equations
+
+
+@dataclass(frozen=True)
+class Goal:
+    machine: Machine
+    equations: Equations
+    arithmetic: Arithmetic
+    min_length: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    links: tuple[Link, ...] = ()
+    scales: Mapping[str, int] = field(default_factory=dict)  # counts in a register's unit, if not 1
+    clip: int = 1
+    block: int = 1  # machine stack symbols in a stack cell
+    tolerance: float = 0
+    length: int | None = None  # the most steps that linked cells are followed for
+    grid: float = 0.5  # boxes whose centres lie in one cell of this size become one node
+    nodes_a_view: int = 0  # beyond those that a one-hot control needs
+
+
+@dataclass
+class Attempt:
+    """`invariant` holds to its `max_length`, drift aside. `failure` says why it goes no further."""
+
+    invariant: Invariant
+    leaks: set[Leak]
+    failure: str = ""
+    lead: String | None = None  # a string that leads to where the proof failed
+
+    @property
+    def reach(self) -> float:
+        length = self.invariant.max_length
+        return float("inf") if length is None else length
+
+
+class Stuck(Exception):
+    """The search cannot go on from a node; the argument says why."""

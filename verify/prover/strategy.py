@@ -1,0 +1,79 @@
+"""Which attempts to make, from the cheapest up."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hardwire.verify.checker import drift
+from hardwire.verify.checker.intervals import MayOverflow
+from hardwire.verify.prover.closure import close
+from hardwire.verify.prover.links import observed_links
+from hardwire.verify.prover.plan import Attempt, Goal, Plan
+
+_TOLERANCES = (2**-20, 2**-12, 2**-8, 2**-6, 2**-4, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.5)
+_CLIPS = (1, 2, 3)
+_COUNTING = "a cell may outgrow the integers that the dtype holds"
+_DRIFTING = "the gates are not exact, and the memory may drift too far"
+
+
+def attempts(goal: Goal) -> Iterator[Iterator[Attempt]]:
+    """For each plan, attempts whose invariants hold to their `max_length`, drift included."""
+    for plan in _plans(goal):
+        attempt = close(goal, plan)
+        if drift.is_exact(attempt.leaks):
+            _end_at(attempt, drift.exact_length(attempt.invariant, goal.arithmetic), _COUNTING)
+            yield iter([attempt])
+        else:
+            yield _drifting(goal, plan, attempt)
+
+
+def _end_at(attempt: Attempt, length: int | None, reason: str) -> None:
+    if length is not None and length <= attempt.reach:
+        attempt.invariant.max_length, attempt.failure, attempt.lead = length, reason, None
+
+
+def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
+    """More tolerance lets the drift run longer, until the boxes grow too wide: bisects for that."""
+    from hardwire.verify.solver.lengths import longest_drift
+
+    low, high, leaks = 0, len(_TOLERANCES), first.leaks
+    while low < high:
+        middle = (low + high) // 2
+        first.invariant.tolerance = _TOLERANCES[middle]
+        hoped = longest_drift(leaks, first.invariant, goal.arithmetic)
+        attempt = close(goal, replace(plan, tolerance=_TOLERANCES[middle], length=hoped))
+        if attempt.reach < hoped:
+            high = middle
+        else:
+            low, leaks = middle + 1, attempt.leaks
+        allowed = longest_drift(attempt.leaks, attempt.invariant, goal.arithmetic)
+        _end_at(attempt, min(hoped, allowed), _DRIFTING)
+        yield attempt
+
+
+def _plans(goal: Goal) -> Iterator[Plan]:
+    machine, network = goal.machine, goal.equations.network
+    hints = network.metadata.hints
+    if machine.counters and network.architecture == "lstm":
+        length = 2**goal.arithmetic.bits if goal.arithmetic.bits < 32 else 2**53 - 1
+        cells = {link.cell: link for link in hints.links if link.cell < len(network.units)}
+        hinted = tuple(
+            link
+            for link in cells.values()
+            if link.counter in machine.counters
+            and link.slope
+            and link.offset == goal.equations.initial[len(network.units) + link.cell]
+        )
+        yield from (Plan(hinted, clip=clip, length=length) for clip in _CLIPS if hinted)
+        try:
+            observed = observed_links(goal)
+        except MayOverflow:
+            observed = ()
+        if observed != hinted or not hinted:
+            yield from (Plan(observed, clip=c, length=length if observed else None) for c in _CLIPS)
+    elif network.stack_width and not machine.is_finite:
+        simple = all(move.symbol is not None and len(move.actions) < 2 for move in machine.moves)
+        yield from (
+            Plan(block=b) for b in dict.fromkeys([hints.block, *((1,) if simple else (1, 2, 3))])
+        )
+    else:
+        yield Plan()

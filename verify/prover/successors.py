@@ -1,0 +1,116 @@
+"""Guesses the view that follows a step, given what the network did with its memory."""
+
+from functools import cache
+
+from hardwire.automata.interpreter import Config, OutOfSight
+from hardwire.automata.machine import Machine
+from hardwire.verify.checker.certificate import Held, Invariant, View
+from hardwire.verify.checker.views import Case, Updates, Views, updated
+from hardwire.verify.prover.plan import Plan, Stuck
+
+Word = tuple[str, ...]
+
+_MOST_IN_HAND = 24
+_DEEPER = "the machine looks deeper into its stack than the network shows"
+
+
+class Successors:
+    """Keeps the invariant's list of views, and answers by their numbers."""
+
+    def __init__(self, machine: Machine, invariant: Invariant, plan: Plan, has_stack: bool) -> None:
+        self.views, self.plan, self._all = Views(machine, invariant), plan, invariant.views
+        self._numbers: dict[View, int] = {}
+        self._scales = [plan.scales.get(counter, 1) for counter in machine.counters]
+        # With no stack to mirror it, the machine's is unrolled: a few levels are all that can help.
+        self._most_in_hand = _MOST_IN_HAND if has_stack else 3
+        self.accepts = cache(self._accepts)
+        self.cases = cache(lambda view, updates: self.views.cases(self._all[view], updates))
+        self.effects, self.word = cache(self._effects), cache(self._word)
+        self.after = cache(self._after)
+
+    def start(self) -> int:
+        counters = tuple((scale, 0) for scale in self._scales)
+        alive = self.views.alive(self.views.interpreter.start)
+        configs = tuple(sorted(Held(config.state, (), counters) for config in alive))
+        return self._number(View(configs, (0,) * len(counters), 0))
+
+    def _number(self, view: View) -> int:
+        if view not in self._numbers:
+            if not self.views.is_definite(view):
+                raise Stuck("a counter's sign is not settled by the cell that mirrors it")
+            self._numbers[view] = len(self._all)
+            self._all.append(view)
+        return self._numbers[view]
+
+    def _accepts(self, view: int) -> bool:
+        try:
+            return self.views.accepts(self._all[view])
+        except OutOfSight:
+            raise Stuck(_DEEPER) from None
+
+    def _stepped(self, view: View, registers: tuple[int, ...], symbol: str) -> list[Config]:
+        try:
+            return list(self.views.stepped(view, registers, symbol))
+        except OutOfSight:
+            raise Stuck(_DEEPER) from None
+
+    def _effects(self, number: int, symbol: str) -> Updates:
+        """What the machine does to its counters: the updates of registers that no cell mirrors."""
+        view, machine = self._all[number], self.views.machine
+        for config in self.views.configs(view, view.registers, self.views.cells(view)):
+            for move, _ in self.views.interpreter.moves(config, symbol):
+                return tuple(
+                    (int(not resets), add) for resets, add in map(move.effect, machine.counters)
+                )
+        return ((0, 0),) * len(machine.counters)
+
+    def _word(self, number: int, symbol: str) -> Word:
+        """What a cell that is pushed now stands for: a block of what lies above the top cell."""
+        view = self._all[number]
+        after = self._stepped(view, view.registers, symbol)
+        if self.views.machine.is_finite or not after:
+            return ()
+        words = (config.stack.word()[self.views.cells(view).depth :] for config in after)
+        return min(words)[: self.plan.block]
+
+    def _after(
+        self, number: int, case: Case, symbol: str, updates: Updates, push: int, top: int
+    ) -> int:
+        view = self._all[number]
+        word = self.views.invariant.kinds[push].word
+        cells = self.views.cells(view).word() + word if push else ()
+        registers = updated(case.near, updates)
+        configs = []
+        for config in self._stepped(view, case.near, symbol):
+            stack = config.stack.word()
+            if stack[: len(cells)] != cells:
+                raise Stuck("the network's stack does not mirror the machine's")
+            if len(stack) - len(cells) > self._most_in_hand and not self.views.machine.is_finite:
+                raise Stuck("the network's stack does not keep up with the machine's")
+            counters = self._counters(number, symbol, updates, config.counters, registers)
+            configs.append(Held(config.state, stack[len(cells) :], counters))
+        target = View(tuple(sorted(configs)), self.views.clipped(registers), top)
+        if any(case.away) and not self.views.follows(view, case, symbol, updates, push, target):
+            raise Stuck("a cell forgets a count that the machine keeps")
+        return self._number(target)
+
+    def _counters(
+        self,
+        number: int,
+        symbol: str,
+        updates: Updates,
+        values: tuple[int, ...],
+        registers: tuple[int, ...],
+    ) -> tuple[tuple[int, int], ...]:
+        """A counter that was reset does not depend on its register until that is reset too."""
+        counters = []
+        for n, value in enumerate(values):
+            depends = (
+                self._all[number].configs[0].counters[n][0] and self.effects(number, symbol)[n][0]
+            )
+            scale = self._scales[n] if depends or not updates[n][0] else 0
+            shift = value - scale * registers[n]
+            if abs(shift) > 4 * self._scales[n] + self.views.invariant.stride:
+                raise Stuck("a cell does not keep up with the counter that it mirrors")
+            counters.append((scale, shift))
+        return tuple(counters)

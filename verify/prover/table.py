@@ -1,0 +1,98 @@
+"""The growing table of nodes: which box joins which node, and how boxes are widened."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hardwire.networks.dtypes import Array
+from hardwire.verify.checker.boxes import Batch, Box
+from hardwire.verify.checker.certificate import UNBOUNDED, Node
+from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.prover.plan import Plan
+
+# A view's number, and the length of the string if that is below the least one claimed, else -1.
+Place = tuple[int, int]
+
+_KEYED_RANGE = 4  # cells past this size share a key, and are widened without bound if they grow
+_SLACK = 2.0**-40  # the checker adds in another order, so it may differ in the last bits
+
+
+def with_slack(box: Box) -> Box:
+    """A little wider, except at whole numbers: exactness rests on those."""
+    with np.errstate(invalid="ignore"):
+        pads = [np.where(end == np.floor(end), 0, (np.abs(end) + 1) * _SLACK) for end in box]
+    return Box(box.lo - pads[0], box.hi + pads[1])
+
+
+class Table:
+    def __init__(self, stepper: Stepper, plan: Plan) -> None:
+        self.stepper, self.nodes, self.grid = stepper, stepper.invariant.nodes, plan.grid
+        self.crowd: Counter[int] = Counter()  # nodes by view
+        self._numbers: dict[tuple[Place, int], int] = {}
+        self._joins: list[int] = []
+        network, width = stepper.equations.network, len(stepper.equations.initial)
+        self._salt = np.random.default_rng(0).integers(2**62, size=width)
+        self._salt[stepper.linked] = 0
+        self._ceiling = np.where(np.arange(width) < len(network.units), 1.0, np.inf)
+
+    def absorb(self, boxes: Batch, places: Sequence[Place]) -> tuple[list[int], list[int]]:
+        """Gives the node that now holds each box, and the nodes that are new or have grown."""
+        rest, known = self.stepper.rest, len(self.nodes)
+        base = with_slack(boxes.base)
+        columns = np.union1d(
+            boxes.columns, np.flatnonzero((base.lo != rest.lo) | (base.hi != rest.hi))
+        )
+        keys = self._keys(boxes.dense(columns), columns) - self._keys(rest.at(columns), columns)
+        targets = [self._node(place, key) for place, key in zip(places, keys.tolist(), strict=True)]
+
+        numbers, rows = np.unique(targets, return_inverse=True)
+        held = self.stepper.boxes([self.nodes[number] for number in numbers.tolist()])
+        columns = np.setdiff1d(np.union1d(columns, held.columns), self.stepper.linked)
+        old, given = held.dense(columns), with_slack(boxes.dense(columns))
+        fresh = (numbers >= known)[:, None]
+        new = Box(np.where(fresh, np.inf, old.lo), np.where(fresh, -np.inf, old.hi))
+        np.minimum.at(new.lo, rows, given.lo)
+        np.maximum.at(new.hi, rows, given.hi)
+
+        changed = np.flatnonzero(fresh[:, 0] | ~new.within(old).all(1))
+        joins = np.array([self._joins[number] for number in numbers[changed]], np.int64)[:, None]
+        new = self._widened(old.at(changed), new.at(changed), joins, self._ceiling[columns])
+        differs = (new.lo != rest.lo[columns]) | (new.hi != rest.hi[columns])
+        lo, hi = (np.clip(end, -UNBOUNDED, UNBOUNDED) for end in new)
+        for row, number in enumerate(numbers[changed].tolist()):
+            node, at = self.nodes[number], differs[row]
+            node.at, node.lo, node.hi = (
+                columns[at].tolist(),
+                lo[row, at].tolist(),
+                hi[row, at].tolist(),
+            )
+            self._joins[number] += 1
+        return targets, numbers[changed].tolist()
+
+    def _keys(self, box: Box, columns: Array) -> Array:
+        lo, hi = (np.clip(end, -_KEYED_RANGE, _KEYED_RANGE) for end in box)
+        return np.asarray(
+            np.rint((lo + hi) / (2 * self.grid)).astype(np.int64) @ self._salt[columns]
+        )
+
+    def _node(self, place: Place, key: int) -> int:
+        number = self._numbers.setdefault((place, key), len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(Node(place[0], max(0, place[1]), place[1] >= 0, [], [], [], []))
+            self._joins.append(0)
+            self.crowd[place[0]] += 1
+        return number
+
+    @staticmethod
+    def _widened(old: Box, new: Box, joins: Array, ceiling: Array) -> Box:
+        """An end that keeps moving is moved further each time, so that the search ends."""
+        factor = np.where(joins < 3, 0, 2.0 ** np.minimum(joins / 2 - 3, 60))
+        ends = []
+        for sign, before, after in zip((-1, 1), old, new, strict=True):
+            with np.errstate(invalid="ignore"):
+                moved = (sign * after > sign * before) & (factor > 0)
+                further = np.minimum(sign * after + factor * sign * (after - before), ceiling)
+            further = np.where((further > _KEYED_RANGE) & (joins > 8), np.inf, further)
+            ends.append(np.where(moved, sign * np.maximum(further, sign * after), after))
+        return Box(*ends)
