@@ -7,7 +7,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from hardwire.automata.interpreter import Configs, Interpreter
+from hardwire.automata.engines import engine
+from hardwire.automata.interpreter import Configs
 from hardwire.automata.machine import Machine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
@@ -43,7 +44,7 @@ class MachineSubject:
     block = 2**14
 
     def __init__(self, machine: Machine, alphabet: Sequence[str]) -> None:
-        self.interpreter, self._alphabet = Interpreter(machine), alphabet
+        self.interpreter, self._alphabet = engine(machine), alphabet
         self._step = lru_cache(2**16)(self.interpreter.step)
         self._accepting = lru_cache(2**16)(self.interpreter.accepting)
 
