@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 
 import networkx as nx
 
@@ -32,6 +33,14 @@ def useful_states(machine: Machine) -> set[str]:
     return _reached(graph, machine.starts) & _reached(graph.reverse(copy=False), accepting)
 
 
+def trim(machine: Machine) -> Machine:
+    """The same language without the useless states, though every start stays."""
+    useful = useful_states(machine)
+    moves = tuple(m for m in machine.moves if m.source in useful and m.target in useful)
+    accepting = tuple(accept for accept in machine.accepting if accept.state in useful)
+    return replace(machine, moves=moves, accepting=accepting)
+
+
 def warn_of_typos(machine: Machine) -> None:
     """Warns of unreachable states, and of stack symbols that are tested but never pushed."""
 
@@ -41,7 +50,9 @@ def warn_of_typos(machine: Machine) -> None:
     parts: list[Move | Accept] = [*machine.moves, *machine.accepting]
     reachable = reachable_states(machine)
     if lost := [state for state in machine.states if state not in reachable]:
-        first = next(p for p in parts if (p.source if isinstance(p, Move) else p.state) in lost)
+        first = next(
+            p for p in parts if (p.source if isinstance(p, Move) else p.state) not in reachable
+        )
         warn(first, f"unreachable from the start: {listing(lost)}")
     known = {a.symbol for move in machine.moves for a in move.actions if isinstance(a, Push)}
     for part in parts:

@@ -109,12 +109,12 @@ class Interpreter:
             limits.CONFIGURATIONS.check(len(after), self.machine.place())
         return after
 
+    def is_final(self, config: Config) -> bool:
+        """Whether `config` accepts as it stands, before any empty move."""
+        return any(self._hold(guards, config) for guards in self._accepting.get(config.state, ()))
+
     def accepting(self, configs: Iterable[Config]) -> bool:
-        return any(
-            self._hold(guards, config)
-            for config in self.closure(configs)
-            for guards in self._accepting.get(config.state, ())
-        )
+        return any(map(self.is_final, self.closure(configs)))
 
     def accepts(self, string: Iterable[str]) -> bool:
         configs = self.start
