@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
+from dataclasses import replace
 from typing import cast, get_args
 
 from lark import Token, Tree
@@ -20,14 +21,15 @@ from hardwire.automata.machine import (
     Reset,
     StackTest,
 )
+from hardwire.automata.patterns import pattern_machine
 from hardwire.automata.syntax import Statement, leaves, statements
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.names import quote
 
-_KINDS: tuple[str, ...] = get_args(Kind)
-_DECLARATIONS = ("alphabet", "states", "start", "accept", "counters", "depth")
-_ONLY_IN = {"counters": "counter", "depth": "pda"}
+_KINDS: tuple[str, ...] = (*get_args(Kind), "regex")
+_DECLARATIONS = ("alphabet", "states", "start", "accept", "counters", "depth", "pattern")
+_ONLY_IN = {"counters": "counter", "depth": "pda", "pattern": "regex"}
 
 
 def parse_machine(text: str, source: str = "<text>") -> Machine:
@@ -52,6 +54,8 @@ class _Reader:
         self.states = self._names("states", required=False)
 
     def machine(self) -> Machine:
+        if self.kind == "regex":
+            return self._regex()
         moves = self._moves()
         accepting = tuple(
             Accept(line.name(token), self._guards(line), line.place.line)
@@ -65,11 +69,26 @@ class _Reader:
         self._check_states(moves, starts, accepting)
         alphabet, counters = tuple(self.alphabet), tuple(self.counters)
         return Machine(
-            self.kind, self.name, alphabet, starts, accepting, moves, counters, self._depth(),
-            source=self.source,
+            cast(Kind, self.kind), self.name, alphabet, starts, accepting, moves, counters,
+            self._depth(), source=self.source,
         )  # fmt: skip
 
-    def _header(self, line: Statement | None) -> tuple[Kind, str]:
+    def _regex(self) -> Machine:
+        declared = self.declared
+        for line in self.move_lines + declared["states"] + declared["start"] + declared["accept"]:
+            raise line.error("a regex has only an alphabet and a pattern")
+        if not declared["pattern"]:
+            raise HardwireError("there is no `pattern` line", Place(self.source))
+        line = declared["pattern"][-1]
+        if len(declared["pattern"]) > 1 or len(line.names) != 1:
+            raise line.error("expected one pattern")
+        token = line.names[0]
+        quoted = token.type == "QUOTED"
+        place = replace(line.place, column=(token.column or 0) + quoted)
+        pattern = token[1:-1] if quoted else str(token)
+        return pattern_machine(pattern, self.name, tuple(self.alphabet), place)
+
+    def _header(self, line: Statement | None) -> tuple[str, str]:
         hint = f"a machine file begins with its kind ({', '.join(_KINDS)}) and a name"
         if line is None:
             raise HardwireError("there is no machine in this file", Place(self.source), hint=hint)
@@ -78,7 +97,7 @@ class _Reader:
             raise line.error(f"{word} is not a kind of machine", word, hint)
         if len(line.names) != 1 or line.guards:
             raise line.error(f"expected one name after {word}", word)
-        return cast(Kind, str(word)), line.name(line.names[0])
+        return str(word), line.name(line.names[0])
 
     def _declare(self, line: Statement) -> None:
         word = line.lead[0]
