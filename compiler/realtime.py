@@ -14,15 +14,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import networkx as nx
-
-from hardwire.automata.graph import useful_states
-from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
-from hardwire.automata.machine import Machine, Move, Push
+from hardwire.automata.graph import trim
+from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, OutOfSight
+from hardwire.automata.machine import Machine, Push
 from hardwire.base import limits
-from hardwire.base.errors import HardwireError
 from hardwire.base.limits import LimitError
 from hardwire.base.progress import tick
+from hardwire.compiler.empty_runs import EmptyRuns, Run, TooDeep, loop_error
 
 Word = tuple[str, ...]  # as a top cell, () is the empty stack
 
@@ -54,23 +52,27 @@ class RealTime:
 
 def real_time(machine: Machine) -> RealTime:
     """Uses the smallest block that keeps all that a step touches in sight."""
-    try:
-        for block in range(1, limits.BLOCK.most + 1):
-            try:
-                return _explore(machine, block)
-            except OutOfSight:
-                continue
-        limits.BLOCK.check(limits.BLOCK.most + 1, machine.place())
-    except LimitError:
-        if not (loop := _empty_loop(machine)):
-            raise
-    cause = "this loop of empty moves can push or pop without bound"
-    hint = "a Stack-RNN makes one stack operation for each symbol; `run` and `verify` take this PDA"
-    raise HardwireError(cause, *map(machine.place, loop), hint=hint)
+    machine = trim(machine)  # a choice or a loop is harmless where it cannot lead to acceptance
+    loop: Run = ()  # what popped out of sight of the last block that was tried
+    for block in range(1, limits.BLOCK.most + 1):
+        try:
+            return _explore(machine, block)
+        except OutOfSight as error:
+            loop = error.loop if isinstance(error, TooDeep) else ()
+        except LimitError:
+            if not loop:
+                raise
+            block -= 1
+            break
+    if loop:
+        raise loop_error(machine, loop, f"can go on popping: more than {block} for one symbol read")
+    longest = max(machine.moves, key=lambda move: len(move.actions))
+    cause = f"one input symbol can push or pop more than {block} stack symbols, which is the limit"
+    raise LimitError(cause, machine.place(longest))
 
 
 def _explore(machine: Machine, block: int) -> RealTime:
-    interpreter, live = Interpreter(machine), useful_states(machine)
+    empty_runs = EmptyRuns(machine)
     pushes = [(m.symbol, sum(isinstance(a, Push) for a in m.actions)) for m in machine.moves]
     most_in_hand = 2 * block + max([0, *(n for _, n in pushes)])
     most_in_hand += sum(n for symbol, n in pushes if symbol is None)
@@ -87,12 +89,8 @@ def _explore(machine: Machine, block: int) -> RealTime:
         if len(source.hand) > most_in_hand:
             raise OutOfSight
         config = Config(source.state, (), (HIDDEN if top else EMPTY).extended(top + source.hand))
-        form.accepts[source, top] = interpreter.accepting([config])
-        closure = list(interpreter.closure([config]))
-        for symbol in machine.alphabet:
-            after = _only_move(interpreter, closure, symbol)
-            if after is None or after.state not in live:
-                continue
+        form.accepts[source, top], successors = empty_runs.outcome(config)
+        for symbol, after in successors.items():
             word = after.stack.word()
             if word[: len(top)] == top and len(word) >= len(top) + block:
                 push = word[len(top) : len(top) + block]
@@ -107,23 +105,3 @@ def _explore(machine: Machine, block: int) -> RealTime:
                 pending += [(target, below) for below in form.under[top]]
             form.steps.append(Step(source, top, symbol, target, push))
     return form
-
-
-def _only_move(interpreter: Interpreter, closure: list[Config], symbol: str) -> Config | None:
-    moves = {after: move for config in closure for move, after in interpreter.moves(config, symbol)}
-    if len(moves) > 1:
-        first, second = sorted(moves.values(), key=lambda move: move.line)[:2]
-        hint = "only a deterministic PDA compiles; `run` and `verify` take this one"
-        raise interpreter.machine.conflict(first, second, hint)
-    return next(iter(moves), None)
-
-
-def _empty_loop(machine: Machine) -> list[Move]:
-    """A cycle of empty moves that changes the stack, or nothing."""
-    empty = {(m.source, m.target): m for m in machine.moves if m.symbol is None}
-    graph = nx.DiGraph(list(empty))
-    for move in machine.moves:
-        if move.symbol is None and move.actions and nx.has_path(graph, move.target, move.source):
-            path = nx.shortest_path(graph, move.target, move.source)
-            return [move, *(empty[edge] for edge in nx.utils.pairwise(path))]
-    return []
