@@ -3,6 +3,7 @@
 The names in `__all__` here and in `hardwire.verify` are public. Everything else is private.
 """
 
+from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ __all__ = [
     "Network",
     "StackRNN",
     "compile",
+    "from_automaton",
     "load",
     "parse",
 ]
@@ -39,12 +41,33 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(_LAZY[name]), name)
 
 
-def load(path: PathLike) -> "Machine | Network":
-    """Reads a machine or a network, by its extension. "example:NAME" is a machine that ships."""
+def load(
+    path: PathLike,
+    *,
+    alphabet: str | Sequence[str] | None = None,
+    start: str | Sequence[str] | None = None,
+    labels: str | None = None,
+    epsilon: str | None = None,
+    accept_by: str | None = None,
+) -> "Machine | Network":
+    """Reads a machine or a network, by its extension. "example:NAME" is a machine that ships.
+
+    The keywords say what another tool's machine file leaves open; see docs/formats.md.
+    """
+    from hardwire.automata.formats.drawing import Reading
     from hardwire.automata.loading import load_machine
     from hardwire.networks.storage import is_network_file, load_network
 
-    return load_network(path) if is_network_file(path) else load_machine(path)
+    if is_network_file(path):
+        return load_network(path)
+    return load_machine(path, Reading(alphabet, start, labels, epsilon, accept_by))
+
+
+def from_automaton(automaton: object) -> "Machine":
+    """Takes automata-lib's DFA, NFA, DPDA or NPDA, or AALpy's Dfa, Vpa or Sevpa."""
+    from hardwire.automata.formats import libraries
+
+    return libraries.from_automaton(automaton)
 
 
 def parse(text: str) -> "Machine":

@@ -1,17 +1,38 @@
-"""Finding a machine: in a file, or among the examples."""
+"""Machines to and from files, by their extension, and the examples."""
 
 import os
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
+from hardwire.automata.formats.att import read_att, write_att
+from hardwire.automata.formats.dot import read_dot
+from hardwire.automata.formats.dot_writer import write_dot
+from hardwire.automata.formats.drawing import Reading, with_alphabet
+from hardwire.automata.formats.jflap import read_jflap
+from hardwire.automata.formats.jflap_writer import write_jflap
 from hardwire.automata.graph import warn_of_typos
 from hardwire.automata.machine import Machine
 from hardwire.automata.parser import parse_machine
+from hardwire.automata.printer import format_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.base.files import PathLike, read_text
+from hardwire.base.files import PathLike, read_text, write_text
 
 EXAMPLE = "example:"
+_READERS = {
+    ".jff": read_jflap,
+    ".jflap": read_jflap,
+    ".dot": read_dot,
+    ".gv": read_dot,
+    ".att": read_att,
+}
+_WRITERS = {
+    ".machine": format_machine,
+    ".jff": write_jflap,
+    ".dot": write_dot,
+    ".gv": write_dot,
+    ".att": write_att,
+}
 
 
 def example_files() -> dict[str, Traversable]:
@@ -35,12 +56,30 @@ def example_text(name: str) -> str:
     return examples[name].read_text(encoding="utf-8")
 
 
-def load_machine(path: PathLike) -> Machine:
-    source = os.fspath(path)
+def _suffix(path: PathLike) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def load_machine(path: PathLike, reading: Reading | None = None) -> Machine:
+    """A file with any other extension than `_READERS` lists is a machine file."""
+    source, reading = os.fspath(path), reading or Reading()
     if source.startswith(EXAMPLE):
         text = example_text(source.removeprefix(EXAMPLE))
     else:
         text = read_text(source, limits.MACHINE_BYTES)
-    machine = parse_machine(text, source)
+    reader = _READERS.get(_suffix(source))
+    machine = reader(text, source, reading) if reader else parse_machine(text, source)
+    if reading.alphabet is not None:
+        machine = with_alphabet(machine, reading.alphabet)
     warn_of_typos(machine)
     return machine
+
+
+def save_machine(machine: Machine, path: PathLike) -> None:
+    if _suffix(path) not in _WRITERS:
+        hint = f"the extension picks the format: {', '.join(_WRITERS)}"
+        raise HardwireError("unknown format for a machine", Place(os.fspath(path)), hint=hint)
+    text = _WRITERS[_suffix(path)](machine)
+    # A file past the limit could not be read back.
+    limits.MACHINE_BYTES.check(len(text.encode()), Place(os.fspath(path)))
+    write_text(path, text)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
+from hardwire.base.files import PathLike
 from hardwire.base.names import quote
 from hardwire.base.strings import as_string
 
@@ -93,9 +94,13 @@ class Move:
 
     def text(self, symbols: Iterable[str] = ()) -> str:
         """The move's line in a machine file; `symbols`, if given, stand in for its own."""
+        return f"{quote(self.source)} -> {quote(self.target)} on {self.clause(symbols)}"
+
+    def clause(self, symbols: Iterable[str] = ()) -> str:
+        """The part of that line after `on`."""
         read = "eps" if self.symbol is None else " ".join(map(quote, symbols or [self.symbol]))
         actions = " do " + ", ".join(map(str, self.actions)) if self.actions else ""
-        return f"{quote(self.source)} -> {quote(self.target)} on {read}{_if(self.guards)}{actions}"
+        return f"{read}{_if(self.guards)}{actions}"
 
     def effect(self, counter: str) -> tuple[bool, int]:
         """Whether the move resets `counter`, and what it adds after the last reset."""
@@ -135,7 +140,8 @@ def allowed_signs(guards: Iterable[Guard]) -> dict[str, frozenset[int]]:
 class Machine:
     """An automaton. Get one from `hardwire.load` or `hardwire.parse`; `str` gives its text.
 
-    `kind`, `name`, `alphabet`, `states` and `accepts` are public. The rest is private.
+    `kind`, `name`, `alphabet`, `states`, `accepts`, `save`, `to_automata_lib` and `to_aalpy` are
+    public. The rest is private.
     """
 
     kind: Kind
@@ -200,9 +206,27 @@ class Machine:
 
     def accepts(self, string: str | Iterable[str]) -> bool:
         """Runs the machine on a sequence of symbols, or on text such as "a^3 b^3"."""
-        from hardwire.automata.interpreter import Interpreter
+        from hardwire.automata.engines import engine
 
-        return Interpreter(self).accepts(as_string(string, self.alphabet))
+        return engine(self).accepts(as_string(string, self.alphabet))
+
+    def save(self, path: PathLike) -> None:
+        """Writes a .machine, .dot, .jff or .att file with the same language, or refuses."""
+        from hardwire.automata.loading import save_machine
+
+        save_machine(self, path)
+
+    def to_automata_lib(self) -> Any:
+        """An automata-lib `DFA`, `NFA` or `NPDA` with the same language."""
+        from hardwire.automata.formats.libraries import to_automata_lib
+
+        return to_automata_lib(self)
+
+    def to_aalpy(self) -> Any:
+        """An AALpy `Dfa`, or a `Vpa` for a visibly pushdown machine."""
+        from hardwire.automata.formats.libraries import to_aalpy
+
+        return to_aalpy(self)
 
     def __str__(self) -> str:
         from hardwire.automata.printer import format_machine

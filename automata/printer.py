@@ -6,19 +6,26 @@ from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
 
 
-def format_machine(machine: Machine) -> str:
-    def statement(keyword: str, names: tuple[str, ...]) -> str:
-        return " ".join([keyword, *map(quote, names)])
+def _statement(keyword: str, names: tuple[str, ...]) -> str:
+    return " ".join([keyword, *map(quote, names)])
 
-    lines = [statement(machine.kind, (machine.name,)), statement("alphabet", machine.alphabet)]
+
+def header_lines(machine: Machine) -> list[str]:
+    """The statements that mention no state."""
+    lines = [_statement(machine.kind, (machine.name,)), _statement("alphabet", machine.alphabet)]
     if machine.counters:
-        lines.append(statement("counters", machine.counters))
+        lines.append(_statement("counters", machine.counters))
     if machine.depth is not None:
         lines.append(f"depth {machine.depth}")
+    return lines
+
+
+def format_machine(machine: Machine) -> str:
+    lines = header_lines(machine)
     if set(machine.states) != {s for move in machine.moves for s in (move.source, move.target)}:
         # The parser takes a state that is in no move for a typo, unless it is declared.
-        lines.append(statement("states", machine.states))
-    lines.append(statement("start", machine.starts))
+        lines.append(_statement("states", machine.states))
+    lines.append(_statement("start", machine.starts))
     for _, group in groupby(machine.accepting, lambda accept: accept.guards):
         accepts = list(group)
         lines.append(accepts[0].text([accept.state for accept in accepts]))

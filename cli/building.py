@@ -1,13 +1,14 @@
 """The commands `compile`, `run` and `examples`."""
 
 from itertools import chain, islice
+from typing import Any
 
 import click
 
 import hardwire
 from hardwire.base.errors import Place
 from hardwire.base.strings import parse_string, read_strings
-from hardwire.cli.inputs import DTYPES, load_machine
+from hardwire.cli.inputs import DTYPES, load_machine, reading_flags
 from hardwire.cli.terminal import progress, say
 
 _PROOF_SECONDS = 5
@@ -20,13 +21,16 @@ _PROOF_SECONDS = 5
 @click.option("--head", type=click.Choice(["accept"]), default="accept", expose_value=False)
 @click.option("-o", "--output", metavar="NET", required=True, help="A .safetensors or .pt file.")
 @click.option("--no-proof", is_flag=True, help="Do not end by proving the result.")
-def compile_command(machine: str, to: str | None, dtype: str, output: str, no_proof: bool) -> None:
+@reading_flags
+def compile_command(
+    machine: str, to: str | None, dtype: str, output: str, no_proof: bool, reading: Any
+) -> None:
     """Write a network that recognises MACHINE's language, and say how far it is proved."""
     from hardwire.networks.storage import require_network_suffix
 
     require_network_suffix(output)
     with progress():
-        loaded = load_machine(machine)
+        loaded = load_machine(machine, **reading)
         network = hardwire.compile(loaded, to, dtype=dtype)
         network.save(output)
     sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
@@ -56,21 +60,22 @@ def compile_command(machine: str, to: str | None, dtype: str, output: str, no_pr
 @click.argument("subject", metavar="MACHINE|NET")
 @click.argument("strings", metavar="[STRING...]", nargs=-1)
 @click.option("--file", metavar="F", help="Strings, one a line; a blank line is the empty string.")
-def run_command(subject: str, strings: tuple[str, ...], file: str | None) -> None:
+@reading_flags
+def run_command(subject: str, strings: tuple[str, ...], file: str | None, reading: Any) -> None:
     """Print "accept" or "reject" for each string."""
     if not strings and file is None:
         raise click.UsageError("give a string, or --file")
     with progress():
-        loaded = hardwire.load(subject)
+        loaded = hardwire.load(subject, **reading)
         typed = [
             parse_string(text, loaded.alphabet, Place(f"string {number}"))
             for number, text in enumerate(strings, 1)
         ]
         pending = chain(typed, read_strings(file, loaded.alphabet) if file else ())
         if isinstance(loaded, hardwire.Machine):
-            from hardwire.automata.interpreter import Interpreter
+            from hardwire.automata.engines import engine
 
-            answers = list(map(Interpreter(loaded).accepts, pending))
+            answers = list(map(engine(loaded).accepts, pending))
         else:
             from hardwire.networks.runtime import Runtime
 

@@ -1,6 +1,10 @@
 """Arguments that several commands share."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
 
 import hardwire
 from hardwire.base.errors import HardwireError, Place
@@ -10,9 +14,30 @@ if TYPE_CHECKING:
 
 DTYPES = ("float64", "float32", "bfloat16", "float16")
 
+_READING: dict[str, dict[str, Any]] = {
+    "alphabet": {"metavar": "'A B...'", "help": "A machine's symbols, in order."},
+    "start": {"metavar": "STATE", "multiple": True, "help": "For a file that marks no start."},
+    "labels": {"type": click.Choice(["literal", "list"]), "help": "How to read a label like 0,1."},
+    "epsilon": {"metavar": "LABEL", "help": "The label of an empty move."},
+    "accept_by": {"type": click.Choice(["final-state", "empty-stack"]), "help": "For a JFLAP PDA."},
+}
 
-def load_machine(path: str) -> "Machine":
-    loaded = hardwire.load(path)
+
+def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the flags for reading files. The command gets `reading`: keywords of `hardwire.load`."""
+
+    @wraps(command)
+    def gathered(**arguments: Any) -> Any:
+        reading = {name: arguments.pop(name) for name in _READING}
+        return command(reading=reading, **arguments)
+
+    for name, settings in reversed(_READING.items()):
+        click.option(f"--{name.replace('_', '-')}", **settings)(gathered)
+    return gathered
+
+
+def load_machine(path: str, **reading: Any) -> "Machine":
+    loaded = hardwire.load(path, **reading)
     if not isinstance(loaded, hardwire.Machine):
         raise HardwireError("expected a machine here, and this is a network", Place(path))
     return loaded

@@ -9,7 +9,7 @@ import click
 import hardwire
 from hardwire.base.errors import HardwireError, Place
 from hardwire.cli import exits
-from hardwire.cli.inputs import DTYPES, load_machine
+from hardwire.cli.inputs import DTYPES, load_machine, reading_flags
 from hardwire.cli.terminal import complain, progress, say
 
 
@@ -23,7 +23,10 @@ from hardwire.cli.terminal import complain, progress, say
 @click.option("--dtype", type=click.Choice([*DTYPES, "real"]), help="By default, the file's.")
 @click.option("--proof", metavar="F", help="Write the certificate here, if it is proved.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a subject.")
-def verify_command(machine: str, subjects: tuple[str, ...], as_json: bool, **options: Any) -> int:
+@reading_flags
+def verify_command(
+    machine: str, subjects: tuple[str, ...], as_json: bool, reading: Any, **options: Any
+) -> int:
     """Ask whether each subject agrees with MACHINE on every string of some lengths.
 
     Exits 0 if so, 1 with a counterexample, 2 on bad input, and 3 if it is unknown.
@@ -33,13 +36,13 @@ def verify_command(machine: str, subjects: tuple[str, ...], as_json: bool, **opt
     if options["proof"] and len(subjects) > 1:
         raise click.UsageError("--proof takes one network")
     with progress():
-        key = load_machine(machine)
+        key = load_machine(machine, **reading)
     statuses = []
     for path in subjects:
         label, interrupted = f"{path}: " if len(subjects) > 1 else "", False
         try:
             with progress():
-                verdict = verify(key, hardwire.load(path), **options)
+                verdict = verify(key, hardwire.load(path, **reading), **options)
         except Interrupted as stop:
             verdict, interrupted = stop.verdict, True
         except HardwireError as error:

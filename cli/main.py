@@ -12,6 +12,7 @@ import click
 from hardwire.base.errors import HardwireError, HardwireWarning
 from hardwire.cli import exits
 from hardwire.cli.building import compile_command, examples_command, run_command
+from hardwire.cli.converting import convert_command
 from hardwire.cli.judging import check_proof_command, selftest_command, verify_command
 from hardwire.cli.terminal import complain
 
@@ -23,6 +24,7 @@ from hardwire.cli.terminal import complain
         verify_command,
         check_proof_command,
         selftest_command,
+        convert_command,
         examples_command,
     ],
     context_settings={"help_option_names": ["-h", "--help"]},

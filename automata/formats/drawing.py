@@ -1,0 +1,175 @@
+"""What every reader fills in: states and arrows as another tool has them, made into a Machine."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing, suggestion
+from hardwire.base.names import quote, unquote
+from hardwire.base.progress import tick
+
+LABELS = ("literal", "list")
+ACCEPT_BY = ("final-state", "empty-stack")
+EPSILONS = frozenset("\u03b5\u03f5\u03bb")  # two epsilons, and lambda
+IF_EMPTY = (StackTest(equal=True),)
+QUOTED = re.compile(r'(?<!\\)"(?:[^"\\]|\\.)*+"')
+
+Word = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a user says where a file does not. docs/formats.md describes each."""
+
+    alphabet: str | Sequence[str] | None = None
+    start: str | Sequence[str] | None = None
+    labels: str | None = None
+    epsilon: str | None = None
+    accept_by: str | None = None
+
+    def __post_init__(self) -> None:
+        for value, choices in ((self.labels, LABELS), (self.accept_by, ACCEPT_BY)):
+            if value is not None and value not in choices:
+                raise HardwireError(f"expected {' or '.join(choices)}, not {value}")
+
+    @property
+    def starts(self) -> list[str]:
+        return [self.start] if isinstance(self.start, str) else list(self.start or ())
+
+
+def split_symbols(text: str, place: Place) -> list[str]:
+    """Symbols with blanks between them, in double quotes if they hold a blank or a quote."""
+    try:
+        return [unquote(token) for token in re.findall(rf"{QUOTED.pattern}|\S+", text)]
+    except ValueError:
+        raise HardwireError("a badly quoted symbol in the alphabet", place) from None
+
+
+def with_alphabet(machine: Machine, alphabet: str | Sequence[str]) -> Machine:
+    symbols = split_symbols(alphabet, machine.place()) if isinstance(alphabet, str) else alphabet
+    if missing := {move.symbol for move in machine.moves}.difference(symbols, [None]):
+        cause = f"the alphabet given lacks {listing(sorted(map(str, missing)))}"
+        hint = "--alphabet lists every symbol, with spaces between: --alphabet 'a b c'"
+        raise HardwireError(cause, machine.place(), hint=hint)
+    return replace(machine, alphabet=tuple(symbols))
+
+
+def not_an_acceptor(what: str, place: Place, hint: str = "") -> HardwireError:
+    hint = hint or "Hardwire takes finite and pushdown automata, and regular expressions"
+    return HardwireError(f"this is {what}", place, hint=hint)
+
+
+class Names:
+    """Hands out names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._next = dict.fromkeys(taken, 1)
+
+    def fresh(self, wanted: str) -> str:
+        name = wanted
+        while name in self._next:
+            name = f"{wanted}_{self._next[wanted]}"
+            self._next[wanted] += 1
+        self._next[name] = 1
+        return name
+
+
+class Drawing:
+    """Add the states first, so that those made along the way take other names."""
+
+    def __init__(self, source: str, reading: Reading) -> None:
+        self.source, self.reading = source, reading
+        self.name = PurePath(source).stem.encode(errors="replace").decode()
+        self.states: list[str] = []
+        self.starts: list[str] = []
+        self.accepting: list[Accept] = []
+        self.moves: list[Move] = []
+        self.symbols: list[str] = []  # the alphabet in order, or those of it that the file lists
+        self.has_stack = False
+        self.bottom: str | None = None  # what the stack starts with
+        self._names, self._warned = Names(), set[str]()
+        self._between: dict[Move, str] = {}
+
+    def place(self, line: int = 0) -> Place:
+        return Place(self.source, line)
+
+    def warn(self, line: int, cause: str, hint: str) -> None:
+        """Says each hint once a file."""
+        if hint not in self._warned:
+            self._warned.add(hint)
+            warnings.warn(f"{self.place(line)}: {cause}; {hint}", HardwireWarning, stacklevel=2)
+
+    def state(self, name: str) -> str:
+        """Adds a state, under another name if this one is taken."""
+        self.states.append(self._names.fresh(name))
+        if len(self.states) > limits.STATES.most:
+            limits.STATES.check(len(self.states), self.place())
+        return self.states[-1]
+
+    def add(self, move: Move) -> None:
+        self.moves.append(move)
+        if len(self.moves) % 4096 == 0:
+            tick(f"reading {self.source}: {len(self.moves):,} moves")
+            limits.MOVES.check(len(self.moves), self.place(move.line))
+            limits.STATES.check(len(self._between), self.place(move.line))
+
+    def arrow(
+        self, source: str, target: str, read: Word, pop: Word = (), push: Word = (), line: int = 0
+    ) -> None:
+        """A textbook's transition. The first symbol of `pop` and of `push` is the top.
+
+        Long reads and pops pass through states of their own. Arrows that begin alike share those,
+        and the last symbol is read only once all pops are sure, so that no choice is added.
+        """
+        tests: list[tuple[StackTest, ...]] = [(StackTest(True, symbol),) for symbol in pop] or [()]
+        stem = source
+        steps = [Move("", "", symbol, tests[0]) for symbol in read[:-1]]
+        steps += [Move("", "", None, test, (Pop(),)) for test in tests[:-1]]
+        for step in steps:
+            step = replace(step, source=source, line=line)
+            if step not in self._between:
+                self._between[step] = self._names.fresh(stem)
+                self.add(replace(step, target=self._between[step]))
+            source = self._between[step]
+        actions: tuple[Action, ...] = (Pop(),) if pop else ()
+        actions += tuple(map(Push, reversed(push)))
+        self.add(Move(source, target, read[-1] if read else None, tests[-1], actions, line))
+
+    def machine(self) -> Machine:
+        starts, moves = self._starts(), list(dict.fromkeys(self.moves))
+        if self.has_stack and (self.bottom is not None or len(starts) > 1):
+            first = self._names.fresh("start")
+            actions = () if self.bottom is None else (Push(self.bottom),)
+            moves[:0] = [Move(first, start, None, (), actions) for start in starts]
+            starts = [first]
+        used = {move.symbol for move in moves if move.symbol is not None}
+        alphabet = tuple(dict.fromkeys([*self.symbols, *sorted(used)]))
+        choices = {(move.source, move.symbol) for move in moves if move.symbol is not None}
+        kind: Kind = "dfa" if len(starts) == 1 and len(choices) == len(moves) else "nfa"
+        return Machine(
+            "pda" if self.has_stack else kind, self.name, alphabet, tuple(starts),
+            tuple(self.accepting), tuple(moves), source=self.source,
+        )  # fmt: skip
+
+    def _starts(self) -> list[str]:
+        if not self.states:
+            raise HardwireError("there are no states in this file", self.place())
+        if self.starts:
+            if self.reading.starts and set(self.reading.starts) != set(self.starts):
+                cause = f"the file starts at {listing(self.starts)}"
+                self.warn(0, cause, "--start serves only files that mark no start")
+            return list(dict.fromkeys(self.starts))
+        if not self.reading.starts:
+            entered = {move.target for move in self.moves if move.target != move.source}
+            likely = next((state for state in self.states if state not in entered), self.states[0])
+            hint = f"name it with --start, such as --start {quote(likely)}"
+            raise HardwireError("no start state is marked", self.place(), hint=hint)
+        for state in self.reading.starts:
+            if state not in self.states:
+                hint = suggestion(state, self.states, "states")
+                raise HardwireError(f"unknown state {quote(state)}", self.place(), hint=hint)
+        return list(dict.fromkeys(self.reading.starts))

@@ -1,0 +1,100 @@
+"""Machines in the narrower forms that other tools hold, with the language unchanged."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from hardwire.automata.formats.drawing import Names
+from hardwire.automata.machine import Guard, Machine, Move, Push, StackTest
+from hardwire.automata.regular import determinize
+from hardwire.base import limits
+from hardwire.base.errors import HardwireError
+
+
+def cannot_hold(tool: str, what: str, machine: Machine, part: Move | None = None) -> HardwireError:
+    hint = "a .machine or .dot file holds any machine"
+    return HardwireError(f"{tool} cannot hold {what}", machine.place(part), hint=hint)
+
+
+def finite_form(machine: Machine, tool: str) -> Machine:
+    """A dfa or an nfa with one start state."""
+    if not machine.is_finite:
+        raise cannot_hold(tool, "counters" if machine.counters else "a stack", machine)
+    if machine.kind not in ("dfa", "nfa"):
+        return determinize(machine)
+    if len(machine.starts) == 1:
+        return machine
+    start = Names(machine.states).fresh("start")
+    entries = tuple(Move(start, state, None) for state in machine.starts)
+    return replace(machine, starts=(start,), moves=entries + machine.moves)
+
+
+def showing_alphabet(machine: Machine) -> Machine:
+    """Adds a move to a dead end on each unused symbol, for formats that list no alphabet."""
+    used, dead = {move.symbol for move in machine.moves}, Names(machine.states).fresh("dead")
+    added = tuple(Move(machine.starts[0], dead, s) for s in machine.alphabet if s not in used)
+    return replace(machine, moves=machine.moves + added)
+
+
+class Rule(NamedTuple):
+    source: str
+    target: str
+    symbol: str | None
+    pop: str
+    push: tuple[str, ...]  # the top first
+
+
+@dataclass(frozen=True)
+class Pushdown:
+    """Starts with `bottom` on the stack, pops one symbol a move, and accepts by final state."""
+
+    states: list[str]  # the start first
+    finals: list[str]
+    bottom: str
+    cells: list[str]
+    rules: list[Rule]
+
+
+def pushdown_form(machine: Machine) -> Pushdown:
+    pushed = (a.symbol for move in machine.moves for a in move.actions if isinstance(a, Push))
+    cells = list(dict.fromkeys(pushed))
+    bottom, names = Names(cells).fresh("Z"), Names(machine.states)
+    rules: list[Rule] = []
+
+    def tops(guards: tuple[Guard, ...]) -> list[str]:
+        limits.MOVES.check(len(rules), machine.place())
+        tests = [guard for guard in guards if isinstance(guard, StackTest)]
+        passing = [top for top in (*cells, None) if all(test.holds(top) for test in tests)]
+        return [bottom if top is None else top for top in passing]
+
+    for move in machine.moves:
+        pops, word = _net_effect(move)
+        if not pops:
+            rules += (
+                Rule(move.source, move.target, move.symbol, top, (*word, top))
+                for top in tops(move.guards)
+            )
+        source, guards = move.source, move.guards
+        for left in reversed(range(pops)):
+            target = names.fresh(move.source) if left else move.target
+            symbol, push = (None, ()) if left else (move.symbol, word)
+            rules += (Rule(source, target, symbol, t, push) for t in tops(guards) if t != bottom)
+            source, guards = target, ()
+    finals = [accept.state for accept in machine.accepting if not accept.guards]
+    if guarded := [accept for accept in machine.accepting if accept.guards]:
+        finals.append(names.fresh("accept"))
+        rules += (Rule(a.state, finals[-1], None, t, (t,)) for a in guarded for t in tops(a.guards))
+    states = dict.fromkeys([*machine.states, *(s for rule in rules for s in rule[:2]), *finals])
+    return Pushdown(list(states), finals, bottom, cells, list(dict.fromkeys(rules)))
+
+
+def _net_effect(move: Move) -> tuple[int, tuple[str, ...]]:
+    """How many symbols the move pops, and what it then leaves on top, the top first."""
+    pops, word = 0, []
+    for action in move.actions:
+        if isinstance(action, Push):
+            word.append(action.symbol)
+        elif word:
+            word.pop()
+        else:
+            pops += 1
+    return pops, tuple(reversed(word))
