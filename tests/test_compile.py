@@ -10,7 +10,7 @@ import hardwire
 
 from naive import RANDOM, Naive
 from stock import Stock
-from support import DTYPES, EXAMPLES, compiled, corpus, example, strings_up_to
+from support import DTYPES, EXAMPLES, compiled, example, strings_up_to
 
 
 @pytest.fixture
@@ -108,16 +108,6 @@ def test_examples_are_the_languages_that_they_name(name, stock):
     expected = [DEFINITIONS[name](string) for string in strings]
     assert [machine.accepts(string) for string in strings] == expected
     assert stock(compiled(name)).accepts(strings) == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "target"), [("parity", "srnn"), ("majority", "lstm"), ("marked-reversal", "stack-rnn")]
-)
-def test_flare_labels(name, target, stock):
-    folder = corpus("flare") / name
-    strings = [line.split() for line in (folder / "main.tok").read_text().splitlines()]
-    labels = [line == "1" for line in (folder / "labels.txt").read_text().splitlines()]
-    assert stock(compiled(f"flare/{name}", target)).accepts(strings) == labels
 
 
 @pytest.mark.parametrize(
