@@ -164,6 +164,7 @@ ENTITY = '<!DOCTYPE s [<!ENTITY x SYSTEM "secret.txt">]>\n<structure>'
         ("jff", jff("a").replace('id="1"', 'id="0"'), ":4: .*no id of its own"),
         ("jff", jff("[a-zA-Z]"), ":5: .*misreads(.|\n)*--labels list"),
         ("jff", jff("[ -\uffee]"), "too many symbols"),
+        ("jff", jff("a" * 200_000), ":5: too many states: 200,000"),
         ("jff", expression("a+"), "nothing to work on"),
         ("jff", expression("(a"), "bad pattern"),
         ("dot", dot("p -> [label=a]"), r":5:6: bad DOT: unexpected `\[`"),

@@ -125,6 +125,8 @@ class Drawing:
         Long reads and pops pass through states of their own. Arrows that begin alike share those,
         and the last symbol is read only once all pops are sure, so that no choice is added.
         """
+        if len(read) + len(pop) > limits.STATES.most:
+            limits.STATES.check(len(read) + len(pop), self.place(line))
         tests: list[tuple[StackTest, ...]] = [(StackTest(True, symbol),) for symbol in pop] or [()]
         stem = source
         steps = [Move("", "", symbol, tests[0]) for symbol in read[:-1]]
