@@ -72,13 +72,16 @@ def verify_command(
 @click.option("--smt-lib", metavar="F", help="Write z3's obligations here.")
 @click.option("--time", type=click.FloatRange(0), default=math.inf, metavar="SECONDS")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def check_proof_command(proof: str, machine: str, net: str, as_json: bool, **options: Any) -> int:
+@reading_flags
+def check_proof_command(
+    proof: str, machine: str, net: str, as_json: bool, reading: Any, **options: Any
+) -> int:
     """Check a certificate from `verify --proof`, with no search. Exits 2 if it is rejected."""
     from hardwire.verify import Interrupted, check_proof
 
     try:
         with progress():
-            key, network = load_machine(machine), hardwire.load(net)
+            key, network = load_machine(machine, **reading), hardwire.load(net, **reading)
             if not isinstance(network, hardwire.Network):
                 raise HardwireError("expected a network here, and this is a machine", Place(net))
             verdict = check_proof(proof, key, network, **options)

@@ -1,5 +1,8 @@
 """Network -> torch module, by `load_state_dict` into stock parts."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import nn
 
@@ -7,6 +10,13 @@ from hardwire.networks.checkpoints import to_tensor
 from hardwire.networks.network import Network
 from hardwire.networks.recognizer import Recognizer
 from hardwire.networks.stack_rnn import StackRNN
+
+_STOCK: dict[str, Callable[..., nn.RNNBase]] = {
+    "srnn": nn.RNN,
+    "relu": partial(nn.RNN, nonlinearity="relu"),
+    "gru": nn.GRU,
+    "lstm": nn.LSTM,
+}
 
 
 def assemble(network: Network, stepwise: bool) -> Recognizer:
@@ -30,5 +40,5 @@ def _empty_module(network: Network) -> Recognizer:
         module = StackRNN(symbols, hidden, network.stack_width)
         module.readout = readout
         return module
-    stock = nn.LSTM if network.architecture == "lstm" else nn.RNN
+    stock = _STOCK[network.architecture]
     return Recognizer(stock(symbols, hidden, network.layers, batch_first=True), readout)

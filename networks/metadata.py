@@ -9,7 +9,7 @@ from hardwire.base.errors import HardwireError, Place
 FORMAT = 1
 KEY = "hardwire"
 
-Architecture = Literal["srnn", "lstm", "stack-rnn"]
+Architecture = Literal["srnn", "relu", "gru", "lstm", "stack-rnn"]
 Head = Literal["accept"]
 
 

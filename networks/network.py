@@ -18,7 +18,7 @@ from hardwire.networks.metadata import Metadata
 if TYPE_CHECKING:
     from hardwire.networks.recognizer import Recognizer
 
-GATES = {"srnn": 1, "stack-rnn": 1, "lstm": 4}
+GATES = {"srnn": 1, "relu": 1, "stack-rnn": 1, "gru": 3, "lstm": 4}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

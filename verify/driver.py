@@ -3,6 +3,7 @@
 import math
 
 from hardwire.automata.machine import Machine
+from hardwire.automata.regular import shortest_difference
 from hardwire.base.errors import HardwireError
 from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
@@ -65,7 +66,21 @@ def verify(
     return verdict
 
 
+def _is_decidable(inquiry: Inquiry, method: str) -> bool:
+    finite = isinstance(inquiry.other, Machine) and inquiry.other.is_finite
+    return finite and inquiry.machine.is_finite and method != "enumerate"
+
+
+def _decide(inquiry: Inquiry, max_length: int) -> None:
+    assert isinstance(inquiry.other, Machine)
+    string = shortest_difference(inquiry.machine, inquiry.other, inquiry.min_length)
+    if string is None or len(string) > max_length or inquiry.submit(string):
+        inquiry.proved = math.inf if string is None else len(string) - 1
+
+
 def _default_length(inquiry: Inquiry, method: str) -> int:
+    if _is_decidable(inquiry, method):
+        return _PROOF_LENGTH
     if method == "enumerate" or not isinstance(inquiry.other, Network):
         return default_length(len(inquiry.alphabet))
     return min(_PROOF_LENGTH, inquiry.other.metadata.max_length or _PROOF_LENGTH)
@@ -77,6 +92,12 @@ def _run(inquiry: Inquiry, method: str, max_length: int) -> None:
         prove(inquiry, network, arithmetic, max_length)
         if method == "prove" or arithmetic.is_real or inquiry.proved >= max_length:
             return
+    if _is_decidable(inquiry, method):
+        _decide(inquiry, max_length)
+        return
+    if method == "prove":
+        inquiry.notes.append("two machines can be proved equal only if both are finite")
+        return
     if method == "auto" and not is_feasible(len(inquiry.alphabet), max_length):
         max_length = default_length(len(inquiry.alphabet))
     enumerate_strings(inquiry, max_length)

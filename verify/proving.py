@@ -13,7 +13,7 @@ from hardwire.verify.prover.strategy import attempts
 def prove(inquiry: Inquiry, network: Network, arithmetic: Arithmetic, max_length: int) -> None:
     goal = Goal(inquiry.machine, Equations(network), arithmetic, inquiry.min_length)
     for plan in attempts(goal):
-        for attempt in plan:
+        for attempt in sorted(plan, key=lambda attempt: -attempt.reach):
             _consider(inquiry, goal, attempt)
         if inquiry.proved >= max_length:
             return

@@ -51,7 +51,7 @@ class Checker:
         try:
             self._check_start()
             outputs, steps = iter(self.outputs()), self.steps()
-            while nodes := list(islice(outputs, self.stepper.rows * 2)):
+            while nodes := list(islice(outputs, 512)):
                 self._check_outputs(nodes)
             while block := list(islice(steps, self.stepper.rows)):
                 found |= self._check_steps(block)

@@ -128,7 +128,7 @@ class Equations:
         last, name = state[units - network.hidden : units], "readout"
         if "readout.0.bias" in network.tensors:
             inner = self.readout.linear(network, "readout.0", last)
-            (last,) = self.readout.stage(len(inner[0][0]), inner, [], lambda k, v: (k.relu(v),), 1)
+            (last,) = self.readout.stage(len(inner[0][0]), inner, [], _relu, 1)
             name = "readout.2"
         terms = self.readout.linear(network, name, last)
         (self.logits,) = self.readout.stage(len(terms[0][0]), terms, [], lambda _, v: (v,), 1)
@@ -148,7 +148,29 @@ class Equations:
             for spans, span in zip((self.cells, self.forgets, self.additions), rest, strict=True):
                 spans.append(span)
             return hidden
-        return program.stage(units, terms, [], lambda k, v: (k.tanh(v),), 1)[0]
+        if network.architecture == "gru":
+            # The candidate has two sums, since torch computes r * (U h + b) and not U (r * h).
+            terms = [
+                (np.insert(t, [(3, 2)[n % 2] * units] * units, 0, 0), x)
+                for n, (t, x) in enumerate(terms)
+            ]
+            return program.stage(units, terms, [hidden], _gru, 1)[0]
+        return program.stage(
+            units, terms, [], _relu if network.architecture == "relu" else _tanh, 1
+        )[0]
+
+
+def _tanh(k: Any, x: Any) -> tuple[Any, ...]:
+    return (k.tanh(x),)
+
+
+def _relu(k: Any, x: Any) -> tuple[Any, ...]:
+    return (k.relu(x),)
+
+
+def _gru(k: Any, r: Any, z: Any, driven: Any, recurrent: Any, hidden: Any) -> tuple[Any, ...]:
+    candidate = k.tanh(k.add(driven, k.multiply(k.sigmoid(r), recurrent)))
+    return (k.blend(k.sigmoid(z), hidden, candidate),)
 
 
 def _lstm(k: Any, i: Any, f: Any, g: Any, o: Any, cell: Any) -> tuple[Any, ...]:

@@ -30,6 +30,9 @@ class Sums:
 
     def __init__(self, matrix: Matrix) -> None:
         self.matrix, self.parts = matrix, _parts(matrix)
+        self.small = (
+            [part.toarray() for part in self.parts] if np.prod(matrix.shape) < 2**15 else []
+        )
         self.used = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
         self.weight = abs(matrix) @ np.ones(matrix.shape[1])
         # The largest power of two that divides every weight in each row.
@@ -39,6 +42,12 @@ class Sums:
         rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
         np.minimum.at(self.quantum, rows, np.ldexp((digits & -digits) * 1.0, exponent - 53))
 
+    def cut(self, rows: Array, columns: Array) -> list[Any]:
+        """`parts`, for some sums and some inputs alone."""
+        return [part[rows][:, columns] for part in self.small] or _parts(
+            self.matrix[rows][:, columns]
+        )
+
 
 def _parts(matrix: Matrix) -> list[Matrix]:
     """The positive weights, the sizes of the negative ones, and a 1 for each weight."""
@@ -46,7 +55,7 @@ def _parts(matrix: Matrix) -> list[Matrix]:
     return [csr_array((data, matrix.indices, matrix.indptr), matrix.shape) for data in parts]
 
 
-def _totals(parts: list[Matrix], x: Box) -> list[Array]:
+def _totals(parts: list[Any], x: Box) -> list[Array]:
     """Six totals for each sum and box, (sums, rows), which add across sets of inputs.
 
     They are the most and the least that the positive terms come to, the same for the negative
@@ -56,7 +65,7 @@ def _totals(parts: list[Matrix], x: Box) -> list[Array]:
     up, down = np.maximum(np.hstack([hi, lo]), 0), np.maximum(-np.hstack([lo, hi]), 0)
     counted = np.hstack([(lo != 0) | (hi != 0), (lo != hi) | (lo != np.floor(lo))], dtype=float)
     pairs = positive @ up + negative @ down, positive @ down + negative @ up, present @ counted
-    return [total for pair in pairs for total in np.hsplit(pair, 2)]
+    return [total for pair in pairs for total in (pair[:, : len(x.lo)], pair[:, len(x.lo) :])]
 
 
 class Intervals:
@@ -73,9 +82,9 @@ class Intervals:
         largest = max(base.size.max(), part.size.max(initial=0))
         if not largest <= self.arithmetic.largest:
             raise MayOverflow
-        totals = [total[rows] for total in _totals(sums.parts, base)]
+        totals = [total[rows] for total in _totals(sums.small or sums.parts, base)]
         if used.any():
-            varying = _totals(_parts(sums.matrix[rows][:, x.columns[used]]), part)
+            varying = _totals(sums.cut(rows, x.columns[used]), part)
             totals = [fixed + more for fixed, more in zip(totals, varying, strict=True)]
         up, least_up, down, least_down, terms, fractions = totals
 

@@ -34,8 +34,9 @@ class Stepper:
         self.cells = np.array([link.cell for link in links], np.int64)
         self.linked = self.cells + len(equations.network.units)  # their coordinates in the state
         self.registers = [counters.index(link.counter) for link in links]
-        # Few rows keep the hull of a batch tight, which matters only where there are many units.
-        self.rows = 128 if equations.network.hidden > 48 else 4096
+        # Few nodes keep the hull of a batch tight, which matters only where there are many units.
+        symbols = len(equations.network.alphabet)
+        self.rows = min(4096, 48 * symbols if equations.network.hidden > 48 else 4096)
 
     def initial(self) -> Batch:
         point = self.equations.initial

@@ -20,12 +20,16 @@ class Case(NamedTuple):
 
     def probes(self) -> list[tuple[int, ...]]:
         """Two points settle a claim that is affine in each register."""
-        far = tuple(value + away for value, away in zip(self.near, self.away, strict=True))
-        return [self.near, far] if any(self.away) else [self.near]
+        if not any(self.away):
+            return [self.near]
+        return [self.near, tuple(r + away for r, away in zip(self.near, self.away, strict=True))]
+
+
+NO_REGISTERS = Case((), ())
 
 
 def updated(registers: tuple[int, ...], updates: Updates) -> tuple[int, ...]:
-    return tuple(keep * r + add for r, (keep, add) in zip(registers, updates, strict=True))
+    return tuple([keep * registers[n] + add for n, (keep, add) in enumerate(updates)])
 
 
 class Views:
@@ -41,6 +45,8 @@ class Views:
 
     def cases(self, view: View, updates: Updates) -> list[Case]:
         """Splits the view's registers so that each case has one clipped value after `updates`."""
+        if not updates:
+            return [NO_REGISTERS]
         choices = []
         for near, away, (keep, add) in zip(*self.whole(view), updates, strict=True):
             inwards = max(0, -away * add * keep)
@@ -68,17 +74,14 @@ class Views:
         return self.floor(view).extended(self.invariant.kinds[view.top].word)
 
     def configs(self, view: View, registers: tuple[int, ...], cells: Stack) -> Configs:
-        return frozenset(
-            Config(
-                held.state,
-                tuple(a * r + b for r, (a, b) in zip(registers, held.counters, strict=True)),
-                cells.extended(held.hand),
-            )
-            for held in view.configs
-        )
+        configs = []
+        for held in view.configs:
+            values = [a * registers[n] + b for n, (a, b) in enumerate(held.counters)]
+            configs.append(Config(held.state, tuple(values), cells.extended(held.hand)))
+        return frozenset(configs)
 
     def alive(self, configs: Configs) -> Configs:
-        return frozenset(config for config in configs if config.state not in self._doomed)
+        return frozenset([config for config in configs if config.state not in self._doomed])
 
     def stepped(self, view: View, registers: tuple[int, ...], symbol: str) -> Configs:
         configs = self.configs(view, registers, self.cells(view))

@@ -14,7 +14,7 @@ from hardwire.verify.checker.boxes import Batch, Box
 from hardwire.verify.checker.certificate import UNBOUNDED, Edge, Invariant, Kind
 from hardwire.verify.checker.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
-from hardwire.verify.checker.views import Case, Updates
+from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates
 from hardwire.verify.prover.plan import Attempt, Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Successors, Word
 from hardwire.verify.prover.table import Table, with_slack
@@ -92,7 +92,7 @@ class _Closure:
 
         edges = list(range(len(pairs)))
         updates: list[Updates] = [()] * len(pairs)
-        cases = [Case((), ())] * len(pairs)
+        cases = [NO_REGISTERS] * len(pairs)
         if self.goal.machine.counters:
             updates = [successors.effects(sources[e], self.alphabet[pairs[e][1]]) for e in edges]
             if self.plan.links:

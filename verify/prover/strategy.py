@@ -15,15 +15,18 @@ _COUNTING = "a cell may outgrow the integers that the dtype holds"
 _DRIFTING = "the gates are not exact, and the memory may drift too far"
 
 
-def attempts(goal: Goal) -> Iterator[Iterator[Attempt]]:
+def attempts(goal: Goal) -> Iterator[list[Attempt]]:
     """For each plan, attempts whose invariants hold to their `max_length`, drift included."""
     for plan in _plans(goal):
         attempt = close(goal, plan)
+        closed = not attempt.failure
         if drift.is_exact(attempt.leaks):
             _end_at(attempt, drift.exact_length(attempt.invariant, goal.arithmetic), _COUNTING)
-            yield iter([attempt])
+            yield [attempt]
         else:
-            yield _drifting(goal, plan, attempt)
+            yield list(_drifting(goal, plan, attempt))
+        if closed:
+            return  # only the arithmetic limits this plan, and it would limit any other
 
 
 def _end_at(attempt: Attempt, length: int | None, reason: str) -> None:
@@ -35,7 +38,9 @@ def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
     """More tolerance lets the drift run longer, until the boxes grow too wide: bisects for that."""
     from hardwire.verify.solver.lengths import longest_drift
 
-    low, high, leaks = 0, len(_TOLERANCES), first.leaks
+    # An attempt that failed with no tolerance at all is repeated once, for the little it shows.
+    low, high = (3, 4) if first.failure else (0, len(_TOLERANCES))
+    leaks = first.leaks
     while low < high:
         middle = (low + high) // 2
         first.invariant.tolerance = _TOLERANCES[middle]

@@ -20,9 +20,11 @@ _SLACK = 2.0**-40  # the checker adds in another order, so it may differ in the 
 
 def with_slack(box: Box) -> Box:
     """A little wider, except at whole numbers: exactness rests on those."""
-    with np.errstate(invalid="ignore"):
-        pads = [np.where(end == np.floor(end), 0, (np.abs(end) + 1) * _SLACK) for end in box]
-    return Box(box.lo - pads[0], box.hi + pads[1])
+    wider = Box(box.lo.copy(), box.hi.copy())
+    for sign, end in zip((-1, 1), wider, strict=True):
+        loose = end != np.floor(end)
+        end[loose] += sign * (np.abs(end[loose]) + 1) * _SLACK
+    return wider
 
 
 class Table:
@@ -34,7 +36,8 @@ class Table:
         network, width = stepper.equations.network, len(stepper.equations.initial)
         self._salt = np.random.default_rng(0).integers(2**62, size=width)
         self._salt[stepper.linked] = 0
-        self._ceiling = np.where(np.arange(width) < len(network.units), 1.0, np.inf)
+        squashed = (np.arange(width) < len(network.units)) & (network.architecture != "relu")
+        self._ceiling = np.where(squashed, 1.0, np.inf)
 
     def absorb(self, boxes: Batch, places: Sequence[Place]) -> tuple[list[int], list[int]]:
         """Gives the node that now holds each box, and the nodes that are new or have grown."""
@@ -51,9 +54,16 @@ class Table:
         columns = np.setdiff1d(np.union1d(columns, held.columns), self.stepper.linked)
         old, given = held.dense(columns), with_slack(boxes.dense(columns))
         fresh = (numbers >= known)[:, None]
-        new = Box(np.where(fresh, np.inf, old.lo), np.where(fresh, -np.inf, old.hi))
-        np.minimum.at(new.lo, rows, given.lo)
-        np.maximum.at(new.hi, rows, given.hi)
+        order = np.argsort(rows, kind="stable")
+        starts = np.searchsorted(rows[order], np.arange(len(numbers)))
+        new = Box(
+            np.minimum(
+                np.where(fresh, np.inf, old.lo), np.minimum.reduceat(given.lo[order], starts)
+            ),
+            np.maximum(
+                np.where(fresh, -np.inf, old.hi), np.maximum.reduceat(given.hi[order], starts)
+            ),
+        )
 
         changed = np.flatnonzero(fresh[:, 0] | ~new.within(old).all(1))
         joins = np.array([self._joins[number] for number in numbers[changed]], np.int64)[:, None]
@@ -87,6 +97,8 @@ class Table:
     @staticmethod
     def _widened(old: Box, new: Box, joins: Array, ceiling: Array) -> Box:
         """An end that keeps moving is moved further each time, so that the search ends."""
+        if joins.max(initial=0) < 3:
+            return new
         factor = np.where(joins < 3, 0, 2.0 ** np.minimum(joins / 2 - 3, 60))
         ends = []
         for sign, before, after in zip((-1, 1), old, new, strict=True):
