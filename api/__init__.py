@@ -3,11 +3,11 @@
 The names in `__all__` here and in `hardwire.verify` are public. Everything else is private.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from hardwire.base.errors import HardwireError, HardwireWarning
+from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ __all__ = [
     "StackRNN",
     "compile",
     "from_automaton",
+    "from_torch",
     "load",
     "parse",
 ]
@@ -49,17 +50,26 @@ def load(
     labels: str | None = None,
     epsilon: str | None = None,
     accept_by: str | None = None,
+    describe: PathLike | Mapping[str, Any] | None = None,
 ) -> "Machine | Network":
     """Reads a machine or a network, by its extension. "example:NAME" is a machine that ships.
 
-    The keywords say what another tool's machine file leaves open; see docs/formats.md.
+    The keywords say what another tool's machine file leaves open (docs/formats.md). For someone
+    else's checkpoint, `describe` does, as a JSON file or a mapping (docs/checkpoints.md).
     """
-    from hardwire.automata.formats.drawing import Reading
+    from hardwire.automata.formats.drawing import Reading, split_symbols
     from hardwire.automata.loading import load_machine
+    from hardwire.networks import description
     from hardwire.networks.storage import is_network_file, load_network
 
     if is_network_file(path):
-        return load_network(path)
+        described = description.describe(describe)
+        if alphabet is not None and described.inputs is None:
+            inputs = (
+                split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet
+            )
+            described = description.describe(describe, inputs=list(inputs))
+        return load_network(path, described)
     return load_machine(path, Reading(alphabet, start, labels, epsilon, accept_by))
 
 
@@ -68,6 +78,23 @@ def from_automaton(automaton: object) -> "Machine":
     from hardwire.automata.formats import libraries
 
     return libraries.from_automaton(automaton)
+
+
+def from_torch(
+    rnn: Any,
+    readout: Any,
+    embedding: Any = None,
+    h0: Any = None,
+    c0: Any = None,
+    **description: Any,
+) -> "Network":
+    """Copies live stock modules. `rnn` is an RNN, GRU or LSTM, a cell of one, or a list of those.
+
+    The keywords are those of a `--describe` file.
+    """
+    from hardwire.networks.live import from_parts
+
+    return from_parts(rnn, readout, embedding, h0, c0, description)
 
 
 def parse(text: str) -> "Machine":

@@ -20,6 +20,9 @@ _READING: dict[str, dict[str, Any]] = {
     "labels": {"type": click.Choice(["literal", "list"]), "help": "How to read a label like 0,1."},
     "epsilon": {"metavar": "LABEL", "help": "The label of an empty move."},
     "accept_by": {"type": click.Choice(["final-state", "empty-stack"]), "help": "For a JFLAP PDA."},
+    "describe": {"metavar": "F.json", "help": "What a checkpoint cannot say about itself."},
+    "activation": {"type": click.Choice(["tanh", "relu"]), "help": "Of a checkpoint's nn.RNN."},
+    "accept_class": {"type": click.IntRange(0, 1), "help": "Which of its two logits accepts."},
 }
 
 
@@ -29,6 +32,11 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def gathered(**arguments: Any) -> Any:
         reading = {name: arguments.pop(name) for name in _READING}
+        shorthands = {name: reading.pop(name) for name in ("activation", "accept_class")}
+        if any(value is not None for value in shorthands.values()):
+            from hardwire.networks.description import described_keys
+
+            reading["describe"] = described_keys(reading["describe"], **shorthands)
         return command(reading=reading, **arguments)
 
     for name, settings in reversed(_READING.items()):

@@ -16,12 +16,20 @@ from hardwire.cli.terminal import complain, progress, say
 @click.command("verify", epilog="Example: hardwire verify example:anbn anbn.safetensors")
 @click.argument("machine")
 @click.argument("subjects", metavar="(NET|MACHINE)...", nargs=-1, required=True)
-@click.option("--method", type=click.Choice(["auto", "enumerate", "prove"]), default="auto")
+@click.option(
+    "--method", type=click.Choice(["auto", "enumerate", "prove", "search"]), default="auto"
+)
 @click.option("--min-length", type=click.IntRange(0), default=0, metavar="N")
 @click.option("--max-length", type=click.IntRange(0), metavar="N")
 @click.option("--time", type=click.FloatRange(0), default=60, metavar="SECONDS", help="A subject.")
 @click.option("--dtype", type=click.Choice([*DTYPES, "real"]), help="By default, the file's.")
 @click.option("--proof", metavar="F", help="Write the certificate here, if it is proved.")
+@click.option("--within", metavar="MACHINE", help="Keep to the strings of this regular machine.")
+@click.option(
+    "--errors", type=click.Choice(["both", "false-accepts", "false-rejects"]), default="both"
+)
+@click.option("--count", type=click.IntRange(1), default=1, metavar="N", help="Counterexamples.")
+@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the search.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a subject.")
 @reading_flags
 def verify_command(
@@ -37,6 +45,7 @@ def verify_command(
         raise click.UsageError("--proof takes one network")
     with progress():
         key = load_machine(machine, **reading)
+        options["within"] = options["within"] and load_machine(options["within"], **reading)
     statuses = []
     for path in subjects:
         label, interrupted = f"{path}: " if len(subjects) > 1 else "", False

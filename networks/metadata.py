@@ -10,13 +10,26 @@ FORMAT = 1
 KEY = "hardwire"
 
 Architecture = Literal["srnn", "relu", "gru", "lstm", "stack-rnn"]
-Head = Literal["accept"]
+Head = Literal["accept", "next", "lm"]
+Index = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Wiring(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How strings go in and answers come out. The defaults are those of a compiled network."""
+
+    inputs: tuple[str | None, ...] | None = None  # the symbol at each input; else the alphabet
+    before: tuple[Index, ...] = ()  # inputs fed ahead of the string
+    after: tuple[Index, ...] = ()  # and behind it
+    outputs: tuple[str | None, ...] | None = None  # "" ends the string; else the alphabet, then ""
+    accept_class: Literal[0, 1] = 1
+    threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
+    stack_depth: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
 
 class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """An LSTM cell, numbered through all layers, that holds slope * counter + offset."""
 
-    cell: Annotated[int, msgspec.Meta(ge=0)]
+    cell: Index
     counter: str
     slope: float
     offset: float
@@ -38,6 +51,8 @@ class Metadata(msgspec.Struct, frozen=True):
     machine: str = ""  # the name of the machine that it was compiled from
     max_length: Annotated[int, msgspec.Meta(ge=1)] | None = None  # the length it was compiled for
     hints: Hints = Hints()
+    wiring: Wiring = Wiring()
+    foreign: bool = False  # it was read from a checkpoint, so its wiring is an assumption
 
 
 class _Version(msgspec.Struct):

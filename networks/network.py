@@ -1,11 +1,12 @@
 """The frozen network type: named tensors, checked against the shapes of a stock module."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from types import MappingProxyType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 
 from hardwire.base import limits
@@ -13,7 +14,7 @@ from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.files import PathLike
 from hardwire.base.strings import as_string
 from hardwire.networks.dtypes import DTYPES, Arithmetic, Array
-from hardwire.networks.metadata import Metadata
+from hardwire.networks.metadata import Metadata, Wiring
 
 if TYPE_CHECKING:
     from hardwire.networks.recognizer import Recognizer
@@ -32,6 +33,7 @@ class Network:
     metadata: Metadata
     tensors: Mapping[str, Array]
     source: str = "<network>"
+    origins: Mapping[str, str] = field(default_factory=dict)  # a checkpoint's names for the tensors
 
     def __post_init__(self) -> None:
         for tensor in self.tensors.values():
@@ -39,6 +41,7 @@ class Network:
         object.__setattr__(self, "tensors", MappingProxyType(dict(sorted(self.tensors.items()))))
         self._check_shapes()
         self._check_values()
+        self._check_wiring()
 
     @property
     def architecture(self) -> str:
@@ -75,6 +78,43 @@ class Network:
     @property
     def parameters(self) -> int:
         return sum(tensor.size for tensor in self.tensors.values())
+
+    @property
+    def wiring(self) -> Wiring:
+        return self.metadata.wiring
+
+    @property
+    def tokens(self) -> list[int]:
+        """The input of each symbol of the alphabet."""
+        if self.wiring.inputs is not None:
+            return [n for n, symbol in enumerate(self.wiring.inputs) if symbol is not None]
+        fed = {*self.wiring.before, *self.wiring.after}
+        return [n for n in range(self.token_count) if n not in fed]
+
+    @property
+    def token_count(self) -> int:
+        embedded = "embedding.weight" in self.tensors
+        return self._size("embedding.weight", 0) if embedded else self._size("rnn.weight_ih_l0", 1)
+
+    @property
+    def logit_count(self) -> int:
+        return self._size(
+            "readout.2.weight" if "readout.0.weight" in self.tensors else "readout.weight", 0
+        )
+
+    @property
+    def outputs(self) -> dict[str, int]:
+        """For a `next` or `lm` head, the logit of each symbol that has one; "" ends the string."""
+        names = (*self.alphabet, "") if self.wiring.outputs is None else self.wiring.outputs
+        return {name: n for n, name in enumerate(names) if name is not None}
+
+    def rewired(self, **changes: Any) -> "Network":
+        """With other metadata, or other keys of the wiring."""
+        wired = {name: changes.pop(name) for name in Wiring.__struct_fields__ if name in changes}
+        wiring = msgspec.structs.replace(self.wiring, **wired)
+        return replace(
+            self, metadata=msgspec.structs.replace(self.metadata, wiring=wiring, **changes)
+        )
 
     def error(self, cause: str, hint: str = "") -> HardwireError:
         return HardwireError(cause, Place(self.source), hint=hint)
@@ -123,17 +163,21 @@ class Network:
         def linear(name: str, outputs: int, inputs: int) -> None:
             shapes[f"{name}.weight"], shapes[f"{name}.bias"] = (outputs, inputs), (outputs,)
 
+        inputs = self.token_count
+        if "embedding.weight" in self.tensors:
+            inputs = self._size("embedding.weight", 1)
+            shapes["embedding.weight"] = (self.token_count, inputs)
         for k in range(1 if self.stack_width else self.layers):
-            shapes[f"rnn.weight_ih_l{k}"] = (rows, hidden if k else len(self.alphabet))
+            shapes[f"rnn.weight_ih_l{k}"] = (rows, hidden if k else inputs)
             shapes[f"rnn.weight_hh_l{k}"] = (rows, hidden)
             shapes[f"rnn.bias_ih_l{k}"] = shapes[f"rnn.bias_hh_l{k}"] = (rows,)
         initial = {"h0", "c0"} if self.architecture == "lstm" else {"h0"}
         shapes |= dict.fromkeys(initial & self.tensors.keys(), (self.layers, hidden))
         if "readout.0.weight" in self.tensors:
             linear("readout.0", self._size("readout.0.weight", 0), hidden)
-            linear("readout.2", 1, self._size("readout.0.weight", 0))
+            linear("readout.2", self.logit_count, self._size("readout.0.weight", 0))
         else:
-            linear("readout", 1, hidden)
+            linear("readout", self.logit_count, hidden)
         if self.stack_width:
             linear("stack.read", hidden, self.stack_width)
             linear("stack.action", 2, hidden)
@@ -164,3 +208,28 @@ class Network:
                 index = [int(i) for i in np.unravel_index(finite.argmin(), tensor.shape)]
                 value = "NaN" if np.isnan(tensor[tuple(index)]) else "infinite"
                 raise self.error(f"{name}{index} is {value} in {self.dtype}")
+
+    def _check_wiring(self) -> None:
+        wiring, count = self.wiring, self.token_count
+        named = tuple(s for s in wiring.inputs or self.alphabet if s is not None)
+        if (
+            len(self.tokens) != len(named)
+            or named != self.alphabet
+            or len(wiring.inputs or range(count)) != count
+        ):
+            raise self.error(f"the alphabet does not fit the network's {count} inputs")
+        if max(wiring.before + wiring.after, default=0) >= count:
+            raise self.error(f"`before` and `after` must be inputs from 0 to {count - 1}")
+        if wiring.stack_depth and not self.stack_width:
+            raise self.error("only a Stack-RNN has a `stack_depth`")
+        if self.head == "accept":
+            if self.logit_count > 2 or wiring.outputs is not None or wiring.threshold:
+                raise self.error(
+                    "the head `accept` has one or two logits, and no outputs or threshold"
+                )
+            return
+        names = (*self.alphabet, "") if wiring.outputs is None else wiring.outputs
+        if len(names) != self.logit_count or len(self.outputs) != len(names) - names.count(None):
+            raise self.error(f"`outputs` must name each of the {self.logit_count} logits once")
+        if not self.outputs or (wiring.threshold and self.head != "lm"):
+            raise self.error("`outputs` must name a symbol, and only an `lm` has a threshold")

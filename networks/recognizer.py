@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hardwire.base.progress import tick
+from hardwire.networks.metadata import Wiring
 
 # The hidden state (layers, batch, hidden), then an LSTM's cells (the same) or a Stack-RNN's stack
 # (depth, batch, width). The batch is always dimension 1.
@@ -17,6 +18,8 @@ _PIECE_VALUES, _PIECE_STEPS = 2**22, 2**13
 
 class Recognizer(nn.Module):
     """Maps int64 symbols (batch, length), with optional `lengths` (batch), to logits (batch).
+
+    A readout with several outputs gives (batch, outputs).
 
     With `stepwise`, the state after each symbol passes through the modules `hidden` and, for an
     LSTM's cells or a Stack-RNN's stack, `memory`. Forward hooks there can read and replace it.
@@ -31,6 +34,9 @@ class Recognizer(nn.Module):
         self.register_buffer("h0", None)
         self.register_buffer("c0", None)
         self.stepwise = False
+        self.embedding: nn.Embedding | None = None
+        self._wiring = Wiring()
+        self._tokens: list[int] | None = None  # the input of each symbol, if not its own number
         self.hidden, self.memory = nn.Identity(), nn.Identity()
 
     def forward(self, symbols: Tensor, lengths: Tensor | None = None) -> Tensor:
@@ -41,6 +47,7 @@ class Recognizer(nn.Module):
             raise ValueError(f"lengths must be {batch} numbers from 0 to {length}")
         # Padding may hold anything, such as -100.
         symbols = symbols * (torch.arange(length, device=symbols.device) < lengths[:, None])
+        symbols, lengths = self._wired(symbols, lengths)
         last = self._initial(batch)[0][-1]
         begin, rows = 0, torch.arange(batch, device=symbols.device)
         for outputs in self._unroll_stepwise(symbols) if self.stepwise else self._unroll(symbols):
@@ -48,6 +55,17 @@ class Recognizer(nn.Module):
             last = torch.where((lengths > begin)[:, None], outputs[rows, ends], last)
             begin += outputs.shape[1]
         return self._logits(last)
+
+    def _wired(self, symbols: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        """The inputs that stand for the strings, with any start and end tokens."""
+        before, after = self._wiring.before, self._wiring.after
+        if self._tokens is not None:
+            symbols = symbols.new_tensor(self._tokens)[symbols]
+        ends = (symbols.new_tensor(tokens).expand(len(symbols), -1) for tokens in (before, after))
+        symbols = torch.cat([next(ends), symbols, next(ends)], 1)
+        for n, token in enumerate(after, len(before)):
+            symbols.scatter_(1, lengths.long()[:, None] + n, token)
+        return symbols, lengths + len(before) + len(after)
 
     def _unroll(self, symbols: Tensor) -> Iterator[Tensor]:
         """The top layer after each symbol, in pieces of (batch, some lengths, hidden)."""
@@ -84,6 +102,9 @@ class Recognizer(nn.Module):
         return tuple((zero if p is None else p)[:, None].repeat(1, batch, 1) for p in parts)
 
     def _inputs(self, symbols: Tensor, like: Tensor) -> Tensor:
+        if self.embedding is not None:
+            embedded: Tensor = self.embedding(symbols)
+            return embedded
         inputs = like.new_zeros(*symbols.shape, self.rnn.input_size)
         return inputs.scatter_(-1, symbols[..., None], 1)
 

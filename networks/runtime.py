@@ -1,10 +1,12 @@
 """Runs a network's stored weights on the stock module: whole strings, or a step at a time."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 
+from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
@@ -14,44 +16,92 @@ _BATCH_SYMBOLS = 2**20
 
 
 class Runtime:
-    """Symbols are indices into the network's alphabet, and logits come back as float64."""
+    """Symbols are indices into the network's alphabet.
+
+    A *score* is a float64 that says yes if it is above 0. The head `accept` has one for a string;
+    `next` and `lm` have one for each of `network.outputs`.
+    """
 
     def __init__(self, network: Network) -> None:
+        if network.head == "lm" and network.wiring.threshold is None:
+            hint = 'add it to --describe, such as {"head": "lm", "threshold": 0.01}'
+            raise network.error("an `lm` needs a `threshold` to say what it allows", hint)
         self.network = network
         self._module = network.to_torch()
         self._index = {symbol: index for index, symbol in enumerate(network.alphabet)}
+        self._tokens, self._outputs = np.array(network.tokens), list(network.outputs.values())
 
     def encode(self, string: Sequence[str]) -> Array:
         return np.fromiter(map(self._index.__getitem__, string), np.int64, len(string))
 
     def start(self, batch: int = 1) -> State:
-        return self._module._initial(batch)
+        return self._fed(self._module._initial(batch), self.network.wiring.before)
 
     @torch.no_grad()
     def step(self, state: State, rows: Array, symbols: Array) -> State:
         """The states that `rows` of `state` reach, each by its one symbol."""
-        chosen = tuple(part.index_select(1, torch.from_numpy(rows)) for part in state)
-        return self._module._step(torch.from_numpy(symbols), chosen)
+        return self._module._step(torch.from_numpy(self._tokens[symbols]), self.take(state, rows))
+
+    def take(self, state: State, rows: Array) -> State:
+        return tuple(part.index_select(1, torch.from_numpy(rows)) for part in state)
 
     @torch.no_grad()
-    def logits(self, state: State) -> Array:
-        return self._module._logits(state[0][-1]).double().numpy()
+    def scores(self, state: State) -> Array:
+        return self._scores(
+            self._module.readout(self._fed(state, self.network.wiring.after)[0][-1])
+        )
+
+    def features(self, state: State) -> Array:
+        """(batch, some): every layer's state, and the top of any stack."""
+        parts = [state[0], state[1][:1]] if self.network.stack_width else state
+        return torch.cat([part.transpose(0, 1).flatten(1) for part in parts], 1).float().numpy()
 
     @torch.no_grad()
     def along(self, symbols: Array) -> Iterator[Array]:
-        """The logits (batch, some lengths) of all prefixes of (batch, length), the empty first."""
-        yield self.logits(self.start(len(symbols)))[:, None]
-        for outputs in self._module._unroll(torch.from_numpy(symbols)):
-            yield self._module._logits(outputs).double().numpy()
+        """The scores (batch, some lengths, scores) of all prefixes of (batch, length), in order."""
+        state, wiring = self.start(len(symbols)), self.network.wiring
+        yield self.scores(state)[:, None]
+        if wiring.after:  # each prefix has an ending of its own
+            for column in symbols.T:
+                tick()
+                state = self.step(state, np.arange(len(symbols)), column)
+                yield self.scores(state)[:, None]
+            return
+        inputs = torch.from_numpy(symbols)
+        inputs, _ = self._module._wired(inputs, inputs.new_zeros(len(inputs)))
+        skipped = len(wiring.before)
+        for outputs in self._module._unroll(inputs):
+            yield self._scores(self._module.readout(outputs[:, skipped:]))
+            skipped = max(0, skipped - outputs.shape[1])
 
     @torch.no_grad()
     def replay(self, string: String) -> Array:
-        """One string's logit, from the very call that a user would make."""
-        logits: torch.Tensor = self._module(torch.from_numpy(self.encode(string))[None])
-        return logits[0].double().numpy()
+        """One string's scores, from the very call that a user would make."""
+        return self._scores(self._module(torch.from_numpy(self.encode(string))[None]).flatten())
+
+    @torch.no_grad()
+    def _fed(self, state: State, tokens: Sequence[int]) -> State:
+        for token in tokens:
+            state = self._module._step(torch.full(state[0].shape[1:2], token), state)
+        return state
+
+    def _scores(self, logits: torch.Tensor) -> Array:
+        network, logits = self.network, logits.double()
+        if network.head == "lm":
+            logits = logits.log_softmax(-1) - math.log(network.wiring.threshold or 1)
+        if network.head != "accept":
+            return logits[..., self._outputs].numpy()
+        if network.logit_count == 1:
+            return logits.numpy()
+        lead = (logits[..., 1:] - logits[..., :1]).numpy()
+        # As with argmax, class 0 wins a tie.
+        return lead if network.wiring.accept_class else np.where(lead == 0, math.ulp(0), -lead)
 
     def accepts(self, strings: Sequence[String]) -> list[bool]:
         """Runs strings of like length together."""
+        if self.network.head != "accept" and "" not in self.network.outputs:
+            raise self.network.error("this network has no output for the end of a string")
+        end = 0 if self.network.head == "accept" else list(self.network.outputs).index("")
         accepted = [False] * len(strings)
         waiting = sorted(range(len(strings)), key=lambda i: len(strings[i]))
         while waiting:
@@ -61,7 +111,14 @@ class Runtime:
             symbols = np.zeros((len(batch), longest), np.int64)
             for row, i in enumerate(batch):
                 symbols[row, : len(strings[i])] = self.encode(strings[i])
-            logits = np.concatenate(list(self.along(symbols)), axis=1)
+            scores = np.concatenate(list(self.along(symbols)), axis=1) > 0
             for row, i in enumerate(batch):
-                accepted[i] = bool(logits[row, len(strings[i])] > 0)
+                accepted[i] = bool(scores[row, len(strings[i]), end])
+                if self.network.head != "accept":
+                    accepted[i] &= self._allows_each(strings[i], scores[row])
         return accepted
+
+    def _allows_each(self, string: String, allowed: Array) -> bool:
+        """A `next` or `lm` head accepts a string if it allows each symbol, and then the end."""
+        column = {symbol: n for n, symbol in enumerate(self.network.outputs)}
+        return all(allowed[t, column[s]] for t, s in enumerate(string) if s in column)

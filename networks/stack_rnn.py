@@ -40,11 +40,13 @@ class StackRNN(Recognizer):
 
     def _step(self, symbols: Tensor, state: State) -> State:
         hidden, action, value = self._control(symbols, state[0][0], state[1][0])
-        return hidden[None], _Blended(state[1]).step(action, value).cells
+        return hidden[None], _Blended(state[1], self._wiring.stack_depth).step(action, value).cells
 
     def _unroll(self, symbols: Tensor) -> Iterator[Tensor]:
         (hidden,), cells = self._initial(len(symbols))
-        stack = _Blended(cells) if torch.is_grad_enabled() else _Pointed(cells, symbols.shape[1])
+        stack: _Blended | _Pointed = _Blended(cells, self._wiring.stack_depth)
+        if not torch.is_grad_enabled() and not self._wiring.stack_depth:
+            stack = _Pointed(cells, symbols.shape[1])
         for piece in self._pieces(symbols):
             outputs = []
             for column in piece.T:
@@ -65,8 +67,8 @@ class StackRNN(Recognizer):
 class _Blended:
     """The equations as they stand. Cells are (depth, batch, width), top first; zeros lie below."""
 
-    def __init__(self, cells: Tensor) -> None:
-        self.cells = cells
+    def __init__(self, cells: Tensor, depth: int | None = None) -> None:
+        self.cells, self._depth = cells[:depth], depth
 
     def top(self) -> Tensor:
         return self.cells[0]
@@ -75,7 +77,7 @@ class _Blended:
         tick()
         pushed = torch.cat([value[None], self.cells])
         popped = torch.cat([self.cells[1:], value.new_zeros(2, *value.shape)])
-        return _Blended(action[:, :1] * pushed + action[:, 1:] * popped)
+        return _Blended(action[:, :1] * pushed + action[:, 1:] * popped, self._depth)
 
 
 class _Pointed:

@@ -10,7 +10,9 @@ import safetensors.numpy
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, naming, replacing
+from hardwire.networks.description import Description
 from hardwire.networks.dtypes import Array
+from hardwire.networks.foreign import foreign_network
 from hardwire.networks.metadata import KEY, decode_metadata, encode_metadata
 from hardwire.networks.network import Network
 
@@ -44,7 +46,8 @@ def save_network(network: Network, path: PathLike) -> None:
             write_checkpoint(scratch, tensors, metadata)
 
 
-def load_network(path: PathLike) -> Network:
+def load_network(path: PathLike, description: Description) -> Network:
+    """One of our own files says all that a description could, so it ignores that."""
     source = os.fspath(path)
     with naming(path, "read"), open(path, "rb") as file:
         limits.NETWORK_BYTES.check(os.fstat(file.fileno()).st_size, Place(source))
@@ -55,7 +58,7 @@ def load_network(path: PathLike) -> Network:
 
         tensors, metadata = read_checkpoint(source)
     if metadata is None:
-        raise HardwireError(f"there is no `{KEY}` metadata in this file", Place(source))
+        return foreign_network(tensors, description, source)
     return Network(decode_metadata(metadata, source), tensors, source)
 
 

@@ -1,27 +1,37 @@
 """`verify`: runs the methods within the time given, and states what they established."""
 
 import math
+import operator
+from collections.abc import Callable
+from typing import Any, cast, get_args
 
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import shortest_difference
+from hardwire.automata.regular import product, shortest_difference
 from hardwire.base.errors import HardwireError
 from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.networks.dtypes import arithmetic_named
 from hardwire.networks.network import Network
-from hardwire.verify.enumeration import default_length, enumerate_strings, is_feasible
+from hardwire.verify.advice import advise
+from hardwire.verify.binding import bind, question_for
+from hardwire.verify.enumeration import enumerate_strings, is_feasible, length_for
 from hardwire.verify.inquiry import Inquiry
 from hardwire.verify.proofs import write_proof
-from hardwire.verify.proving import prove
-from hardwire.verify.verdict import Interrupted, Outcome, Verdict, proof_assumptions
+from hardwire.verify.proving import Prover
+from hardwire.verify.question import Errors, Question
+from hardwire.verify.search.schedule import Search
+from hardwire.verify.subjects import Function
+from hardwire.verify.summary import summarise
+from hardwire.verify.verdict import Interrupted, Verdict
 
-_METHODS = ("auto", "enumerate", "prove")
+_METHODS = ("auto", "enumerate", "prove", "search")
 _PROOF_LENGTH = 1_000_000
+_FIRST_STRINGS = 2**14
 
 
 def verify(
     machine: Machine,
-    subject: Machine | Network,
+    subject: Machine | Network | Function,
     *,
     method: str = "auto",
     min_length: int = 0,
@@ -29,102 +39,127 @@ def verify(
     time: float = 60,
     dtype: object = None,
     proof: PathLike | None = None,
+    within: Machine | None = None,
+    errors: str = "both",
+    count: int = 1,
+    seed: int = 0,
 ) -> Verdict:
     """Asks whether the two agree on every string from `min_length` to `max_length`.
 
-    If the verdict is `proved`, the certificate is written to the file `proof`.
+    `subject` is a network, a second machine, or a function from a list of strings (tuples of
+    symbols) to a logit each. If the verdict is `proved`, the certificate goes to the file `proof`.
     """
-    if method not in _METHODS:
-        raise HardwireError(
-            f"unknown method {method}", hint=f"the methods are: {', '.join(_METHODS)}"
-        )
+    _require_choice("method", method, _METHODS)
+    _require_choice("kind of errors", errors, get_args(Errors))
+    if not isinstance(machine, Machine) or not (
+        callable(subject) or isinstance(subject, Machine | Network)
+    ):
+        raise HardwireError("expected a machine, then a network, a machine or a function")
     if min_length < 0 or (max_length is not None and max_length < min_length):
         raise HardwireError(f"there are no lengths from {min_length} to {max_length}")
+    if count < 1 or seed < 0 or not time >= 0:
+        raise HardwireError("the count must be positive, and the seed and the time not negative")
+    if within and not within.is_finite:
+        raise HardwireError("--within takes a regular machine", within.place())
+
     if isinstance(subject, Network):
-        arithmetic = arithmetic_named(dtype or subject.dtype, real=True)
+        arithmetic, subject = (
+            arithmetic_named(dtype or subject.dtype, real=True),
+            bind(subject, machine),
+        )
         if arithmetic.is_real and method not in ("auto", "prove"):
             raise HardwireError("no computer runs the reals", hint="use --method prove, or float64")
-        inquiry = Inquiry(machine, subject.cast(arithmetic), arithmetic, min_length)
+        question = question_for(subject, machine, within, cast(Errors, errors))
+        inquiry = Inquiry(question, subject.cast(arithmetic), arithmetic, min_length)
     elif proof is not None:
-        raise HardwireError("a proof file is about a network, and this is a second machine")
+        raise HardwireError("a proof file is about a network's weights, and this has none")
     else:
-        inquiry = Inquiry(machine, subject, None, min_length)
-    if max_length is None:
-        max_length = max(min_length, _default_length(inquiry, method))
+        inquiry = Inquiry(
+            Question(machine, within, cast(Errors, errors)), subject, None, min_length
+        )
+    default = max(min_length, _default_length(inquiry, method))
+    inquiry.max_length = default if max_length is None else max_length
+    inquiry.wanted, inquiry.seed = count, seed
 
     try:
         with time_limit(time):
-            _run(inquiry, method, max_length)
+            _run(inquiry, method)
+            inquiry.advice += filter(None, [advise(inquiry)])
     except OutOfTime:
         inquiry.notes.append(f"the {time:g} seconds ran out")
     except KeyboardInterrupt:
         inquiry.notes.append("interrupted")
-        raise Interrupted(_verdict(inquiry, max_length)) from None
-    verdict = _verdict(inquiry, max_length)
+        raise Interrupted(summarise(inquiry)) from None
+    verdict = summarise(inquiry)
     if proof and verdict.verdict == "proved" and inquiry.invariant and isinstance(subject, Network):
-        write_proof(proof, inquiry.invariant, machine, subject, str(verdict.dtype))
+        write_proof(proof, inquiry.invariant, inquiry.question, subject, str(verdict.dtype))
     return verdict
+
+
+def _require_choice(what: str, choice: str, choices: tuple[Any, ...]) -> None:
+    if choice not in choices:
+        raise HardwireError(f"unknown {what}: {choice}", hint=f"choose from: {', '.join(choices)}")
 
 
 def _is_decidable(inquiry: Inquiry, method: str) -> bool:
     finite = isinstance(inquiry.other, Machine) and inquiry.other.is_finite
-    return finite and inquiry.machine.is_finite and method != "enumerate"
-
-
-def _decide(inquiry: Inquiry, max_length: int) -> None:
-    assert isinstance(inquiry.other, Machine)
-    string = shortest_difference(inquiry.machine, inquiry.other, inquiry.min_length)
-    if string is None or len(string) > max_length or inquiry.submit(string):
-        inquiry.proved = math.inf if string is None else len(string) - 1
+    return finite and inquiry.machine.is_finite and method in ("auto", "prove")
 
 
 def _default_length(inquiry: Inquiry, method: str) -> int:
+    machines = isinstance(inquiry.other, Machine) and method != "search"
+    if method == "enumerate" or (machines and not _is_decidable(inquiry, method)):
+        return length_for(len(inquiry.alphabet))
+    compiled_for = inquiry.other.metadata.max_length if isinstance(inquiry.other, Network) else None
+    return min(_PROOF_LENGTH, compiled_for or _PROOF_LENGTH)
+
+
+def _run(inquiry: Inquiry, method: str) -> None:
+    """Each stage has a budget of work, never of time, so that a verdict is repeatable."""
+    symbols, prover, search = len(inquiry.alphabet), Prover(inquiry), Search(inquiry)
+
+    def enumerate_to(length: float) -> None:
+        longest = inquiry.shortest - 1 if inquiry.satisfied else inquiry.max_length
+        enumerate_strings(inquiry, int(min(length, longest)))
+
+    def everything() -> None:
+        feasible = is_feasible(symbols, inquiry.max_length)
+        enumerate_to(
+            inquiry.max_length if feasible or method == "enumerate" else length_for(symbols)
+        )
+
+    def short_strings() -> None:
+        enumerate_to(length_for(symbols, _FIRST_STRINGS))
+
+    near, far = search.near, search.far
+    stages: list[Callable[[], None]]
     if _is_decidable(inquiry, method):
-        return _PROOF_LENGTH
-    if method == "enumerate" or not isinstance(inquiry.other, Network):
-        return default_length(len(inquiry.alphabet))
-    return min(_PROOF_LENGTH, inquiry.other.metadata.max_length or _PROOF_LENGTH)
+        stages = [lambda: _decide(inquiry)] + [everything] * (inquiry.wanted > 1)
+    elif method == "prove" or (inquiry.arithmetic and inquiry.arithmetic.is_real):
+        stages = [prover.prove, prover.refine]
+    elif method == "search":
+        stages = [prover.scout, short_strings, near, far]
+    elif method == "enumerate" or (
+        isinstance(inquiry.other, Machine) and is_feasible(symbols, inquiry.max_length)
+    ):
+        stages = [everything]
+    else:
+        stages = [prover.prove, short_strings, near, prover.refine, far, everything]
+    for stage in stages:
+        stage()
+        if inquiry.satisfied or max(inquiry.proved, inquiry.checked) >= inquiry.max_length:
+            break
 
 
-def _run(inquiry: Inquiry, method: str, max_length: int) -> None:
-    network, arithmetic = inquiry.other, inquiry.arithmetic
-    if method != "enumerate" and isinstance(network, Network) and arithmetic:
-        prove(inquiry, network, arithmetic, max_length)
-        if method == "prove" or arithmetic.is_real or inquiry.proved >= max_length:
-            return
-    if _is_decidable(inquiry, method):
-        _decide(inquiry, max_length)
-        return
-    if method == "prove":
-        inquiry.notes.append("two machines can be proved equal only if both are finite")
-        return
-    if method == "auto" and not is_feasible(len(inquiry.alphabet), max_length):
-        max_length = default_length(len(inquiry.alphabet))
-    enumerate_strings(inquiry, max_length)
-
-
-def _verdict(inquiry: Inquiry, max_length: int) -> Verdict:
-    witness, arithmetic = inquiry.witness, inquiry.arithmetic
-    reach = max(inquiry.proved, inquiry.checked)
-    outcome: Outcome = "unknown"
-    if witness:
-        outcome, reach = "refuted", min(reach, len(witness.string) - 1)
-    elif reach >= max_length:
-        outcome = "proved" if inquiry.proved >= max_length else "checked"
-    assumed = {"runtime": "stock torch on this CPU"} if arithmetic else {}
-    if arithmetic and (inquiry.proved >= inquiry.min_length or arithmetic.is_real):
-        assumed = proof_assumptions(arithmetic)
-    notes = [f"no proof to length {max_length:,}: {inquiry.obstacle}"] * bool(inquiry.obstacle)
-    return Verdict(
-        verdict=outcome,
-        min_length=inquiry.min_length,
-        max_length=None if reach == math.inf else int(reach),
-        dtype=arithmetic.name if arithmetic else None,
-        assumed=assumed,
-        counterexample=witness.string if witness else None,
-        shortest=witness is not None and len(witness.string) == reach + 1,
-        machine_accepts=witness.machine_accepts if witness else None,
-        detail=witness.detail
-        if witness
-        else "; ".join(notes + inquiry.notes) * (outcome == "unknown"),
-    )
+def _decide(inquiry: Inquiry) -> None:
+    """Two finite machines differ where one of their products with the question does."""
+    key, other, question = inquiry.machine, cast(Machine, inquiry.other), inquiry.question
+    if question.errors != "both":
+        other = product(
+            key, other, operator.or_ if question.errors == "false-accepts" else operator.and_
+        )
+    if question.within:
+        key, other = (product(part, question.within, operator.and_) for part in (key, other))
+    string = shortest_difference(key, other, inquiry.min_length)
+    if string is None or len(string) > inquiry.max_length or inquiry.submit(string):
+        inquiry.proved = math.inf if string is None else len(string) - 1

@@ -3,52 +3,74 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hardwire.automata.machine import Machine
-from hardwire.base.errors import listing
 from hardwire.base.strings import String, format_string
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Invariant
-from hardwire.verify.subjects import MachineSubject, NetworkSubject, Subject
-
-
-def require_same_alphabet(machine: Machine, network: Network) -> None:
-    if set(network.alphabet) != set(machine.alphabet):
-        raise network.error(
-            f"the network's alphabet ({listing(network.alphabet)}) is not that of "
-            f"{machine.source} ({listing(machine.alphabet)})"
-        )
+from hardwire.verify.question import Question
+from hardwire.verify.subjects import (
+    Function,
+    FunctionSubject,
+    MachineSubject,
+    NetworkSubject,
+    Subject,
+)
 
 
 @dataclass(frozen=True)
 class Witness:
+    """A string on which a replay gave `scores`, where the question asks for `expected`."""
+
     string: String
-    machine_accepts: bool
-    detail: str
+    expected: Array
+    scores: Array
+
+
+def mistakes(expected: Array, scores: Array) -> Array:
+    """Reduces the last axis: whether any score is on the wrong side."""
+    return np.asarray(np.where(scores > 0, expected < 0, expected > 0).any(-1))
+
+
+def margins(expected: Array, scores: Array) -> Array:
+    """Reduces the last axis: how far the nearest score is from being wrong."""
+    return np.asarray(
+        np.where(np.abs(expected) == 1, np.nan_to_num(scores) * expected, np.inf).min(-1)
+    )
 
 
 @dataclass
 class Inquiry:
-    machine: Machine
-    other: Machine | Network
-    arithmetic: Arithmetic | None  # None between two machines
+    question: Question
+    other: Machine | Network | Function
+    arithmetic: Arithmetic | None  # None unless `other` is a network
     min_length: int
+    max_length: int = 0
+    wanted: int = 1  # counterexamples
+    seed: int = 0
     checked: float = field(init=False)  # enumeration found agreement to this length
     proved: float = field(init=False)  # the checker passed `invariant`, which reaches this length
     invariant: Invariant | None = None
     obstacle: str = ""  # why the proof reaches no further
+    horizon: int | None = None  # where a proof ends only because memory drifts or overflows
     leads: dict[String, None] = field(default_factory=dict)  # to where attempts at proof failed
-    doubted: float = math.inf  # the length of a string whose answer depends on how it is run
-    witness: Witness | None = None
-    notes: list[str] = field(default_factory=list)
+    doubted: float = math.inf  # the least length of a string that could not be judged
+    witnesses: dict[String, Witness] = field(default_factory=dict)
+    sample: list[dict[str, int]] = field(default_factory=list)  # errors among random strings
+    suspect: dict[str, Any] | None = None  # a family that seems to fail past what can be run
+    notes: list[str] = field(default_factory=list)  # for an unknown verdict
+    advice: list[str] = field(default_factory=list)  # for a refuted one
 
     def __post_init__(self) -> None:
         self.checked = self.proved = self.min_length - 1
-        if isinstance(self.other, Network):
-            require_same_alphabet(self.machine, self.other)
+
+    @property
+    def machine(self) -> Machine:
+        return self.question.machine
 
     @cached_property
     def alphabet(self) -> tuple[str, ...]:
@@ -56,27 +78,46 @@ class Inquiry:
         return tuple(dict.fromkeys(self.machine.alphabet + added))
 
     @cached_property
-    def subjects(self) -> tuple[Subject, Subject]:
-        """The machine, then what is judged. Making them imports torch, so it waits for a use."""
-        key = MachineSubject(self.machine, self.alphabet)
-        if isinstance(self.other, Machine):
-            return key, MachineSubject(self.other, self.alphabet)
-        return key, NetworkSubject(self.other, self.alphabet)
+    def key(self) -> MachineSubject:
+        return MachineSubject(self.question, self.alphabet)
 
-    def mistakes(self, expected: Array, scores: Array) -> Array:
-        return np.not_equal(expected > 0, scores > 0)
+    @cached_property
+    def subject(self) -> Subject:
+        """Making a network's subject imports torch, so it waits for a use."""
+        if isinstance(self.other, Machine):
+            return MachineSubject(Question(self.other), self.alphabet)
+        if isinstance(self.other, Network):
+            return NetworkSubject(self.other, self.alphabet)
+        return FunctionSubject(self.other, self.alphabet)
+
+    @property
+    def satisfied(self) -> bool:
+        return len(self.witnesses) >= self.wanted
+
+    @property
+    def shortest(self) -> float:
+        """The length of the shortest counterexample so far."""
+        return min(map(len, self.witnesses), default=math.inf)
+
+    def spell(self, symbols: Array) -> String:
+        return tuple(self.alphabet[symbol] for symbol in symbols.tolist())
+
+    def encode(self, string: String) -> Array:
+        index = {symbol: n for n, symbol in enumerate(self.alphabet)}
+        return np.array([index[symbol] for symbol in string], np.int64)
 
     def submit(self, string: String) -> bool:
-        """Replays a suspect from scratch, and keeps it if the two really differ on it."""
-        expected, score = (subject.replay(string) for subject in self.subjects)
-        if (expected > 0) == (score > 0):
-            if len(string) < self.doubted:
-                self.doubted = len(string)
-                self.notes.append(f"the answer on {format_string(string)} varies with the batch")
-            return False
-        verbs = ("accepts", "rejects") if expected > 0 else ("rejects", "accepts")
-        detail = f"the machine {verbs[0]} it; the network {verbs[1]} it, with logit {score:.6g}"
-        if isinstance(self.other, Machine):
-            detail = f"{self.machine.source} {verbs[0]} it; {self.other.source} {verbs[1]} it"
-        self.witness = Witness(string, expected > 0, detail)
-        return True
+        """Replays a suspect from scratch, and keeps it if the subject really errs on it."""
+        if string not in self.witnesses and self.min_length <= len(string) <= self.max_length:
+            expected, scores = self.key.replay(string), self.subject.replay(string)
+            if mistakes(expected, scores):
+                self.witnesses[string] = Witness(string, expected, scores)
+            else:
+                self.doubt(string, "the answer varies with the batch")
+        return string in self.witnesses
+
+    def doubt(self, string: String, why: str) -> None:
+        if len(string) < self.doubted:
+            self.doubted = len(string)
+            self.notes = [note for note in self.notes if not note.startswith(why)]
+            self.notes.append(f"{why} on {format_string(string)}")

@@ -10,18 +10,20 @@ import msgspec
 import numpy as np
 
 from hardwire.automata.machine import Machine
+from hardwire.automata.parser import parse_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text, replacing
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.networks.dtypes import arithmetic_named
 from hardwire.networks.network import Network
+from hardwire.verify.binding import bind, file_assumptions, question_for
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Invariant, Rejected
 from hardwire.verify.checker.check import Checker
 from hardwire.verify.checker.drift import Leak
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.wellformed import require
-from hardwire.verify.inquiry import require_same_alphabet
+from hardwire.verify.question import Question
 from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
 
 
@@ -39,6 +41,8 @@ def machine_digest(machine: Machine) -> str:
 def network_digest(network: Network) -> str:
     """Of the weights, so that the file's format and the units' names do not matter."""
     digest = hashlib.sha256(msgspec.json.encode([network.architecture, network.alphabet]))
+    if network.metadata.foreign or network.head != "accept":
+        digest.update(msgspec.json.encode([network.head, network.wiring], order="sorted"))
     for name, tensor in network.tensors.items():
         digest.update(msgspec.json.encode([name, tensor.dtype.name, tensor.shape]))
         digest.update(np.ascontiguousarray(tensor).view(np.uint8).data)
@@ -46,11 +50,11 @@ def network_digest(network: Network) -> str:
 
 
 def write_proof(
-    path: PathLike, invariant: Invariant, machine: Machine, network: Network, dtype: str
+    path: PathLike, invariant: Invariant, question: Question, network: Network, dtype: str
 ) -> None:
-    certificate = Certificate(
-        FORMAT, machine_digest(machine), network_digest(network), dtype, invariant
-    )
+    digests = machine_digest(question.machine), network_digest(network)
+    within = str(question.within) if question.within else None
+    certificate = Certificate(FORMAT, *digests, dtype, invariant, within, question.errors)
     with replacing(path) as scratch:
         scratch.write_bytes(msgspec.json.encode(certificate) + b"\n")
 
@@ -68,7 +72,7 @@ def check_proof(
 
     With `z3` the solver must agree too. `smt_lib` is a file to write its obligations to.
     """
-    require_same_alphabet(machine, network)
+    network = bind(network, machine)
     with _naming(proof):
         certificate = _read(proof)
         arithmetic, invariant = (
@@ -76,7 +80,17 @@ def check_proof(
             certificate.invariant,
         )
         require(certificate.machine == machine_digest(machine), "it is for another machine")
-        require(certificate.network == network_digest(network), "it is for other weights")
+        require(
+            certificate.network == network_digest(network),
+            "it is for other weights, or another description of them",
+        )
+        within = (
+            parse_machine(certificate.within, f"the machine in {proof}")
+            if certificate.within
+            else None
+        )
+        require(not within or within.is_finite, "its `within` is not a regular machine")
+        question = question_for(network, machine, within, certificate.errors)
 
         def unknown(why: str) -> Verdict:
             first = invariant.min_length
@@ -91,7 +105,7 @@ def check_proof(
         try:
             with time_limit(time):
                 checker = Checker(
-                    invariant, machine, Equations(network.cast(arithmetic)), arithmetic
+                    invariant, question, Equations(network.cast(arithmetic)), arithmetic
                 )
                 found = checker.check()
                 if smt_lib is not None:
@@ -106,7 +120,9 @@ def check_proof(
         min_length=invariant.min_length,
         max_length=invariant.max_length,
         dtype=arithmetic.name,
-        assumed=proof_assumptions(arithmetic),
+        assumed=file_assumptions(network) | proof_assumptions(arithmetic),
+        within=within.source if within else None,
+        errors=certificate.errors,
         detail=detail,
     )
 

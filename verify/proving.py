@@ -1,33 +1,68 @@
 """The method `prove`: the prover proposes, and only what the checker passes is established."""
 
-from hardwire.networks.dtypes import Arithmetic
+from collections.abc import Iterable
+from functools import cached_property
+
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.check import Checker
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.wellformed import beyond_proof
 from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.prover import strategy
 from hardwire.verify.prover.plan import Attempt, Goal
-from hardwire.verify.prover.strategy import attempts
 
 
-def prove(inquiry: Inquiry, network: Network, arithmetic: Arithmetic, max_length: int) -> None:
-    goal = Goal(inquiry.machine, Equations(network), arithmetic, inquiry.min_length)
-    for plan in attempts(goal):
-        for attempt in sorted(plan, key=lambda attempt: -attempt.reach):
-            _consider(inquiry, goal, attempt)
-        if inquiry.proved >= max_length:
-            return
+class Prover:
+    def __init__(self, inquiry: Inquiry) -> None:
+        self.inquiry = inquiry
 
+    @cached_property
+    def _goal(self) -> Goal | None:
+        inquiry, network = self.inquiry, self.inquiry.other
+        if not isinstance(network, Network) or not inquiry.arithmetic:
+            inquiry.obstacle = "proofs need a network's weights, or two finite machines"
+            return None
+        if obstacle := beyond_proof(inquiry.question, network):
+            inquiry.obstacle = obstacle
+            return None
+        return Goal(inquiry.question, Equations(network), inquiry.arithmetic, inquiry.min_length)
 
-def _consider(inquiry: Inquiry, goal: Goal, attempt: Attempt) -> None:
-    if attempt.lead is not None:
-        inquiry.leads[attempt.lead] = None
-    if attempt.reach >= inquiry.proved or not inquiry.obstacle:
-        inquiry.obstacle = attempt.failure
-    if attempt.reach > inquiry.proved:
-        try:
-            Checker(attempt.invariant, goal.machine, goal.equations, goal.arithmetic).check()
-        except Rejected as rejection:
-            inquiry.obstacle = f"the checker rejected the prover's invariant: {rejection}"
-        else:
-            inquiry.proved, inquiry.invariant = attempt.reach, attempt.invariant
+    def prove(self) -> None:
+        """The attempts that suit hand-set weights. They end soon on any others."""
+        if self._goal:
+            self._consider(self._goal, strategy.attempts(self._goal))
+
+    def refine(self) -> None:
+        """Finer and finer boxes, for a trained network against a finite machine."""
+        if self._goal and self.inquiry.machine.is_finite:
+            self._consider(self._goal, strategy.refinements(self._goal))
+
+    def scout(self) -> None:
+        """Learns where a proof fails, for the search to follow, and establishes nothing."""
+        for attempts in strategy.attempts(self._goal) if self._goal else ():
+            self._learn(attempts)
+
+    def _learn(self, attempts: list[Attempt]) -> None:
+        for attempt in attempts:
+            if attempt.lead is not None:
+                self.inquiry.leads[attempt.lead] = None
+            if attempt.wears_out:
+                self.inquiry.horizon = max(self.inquiry.horizon or 0, int(attempt.reach))
+
+    def _consider(self, goal: Goal, rounds: Iterable[list[Attempt]]) -> None:
+        inquiry = self.inquiry
+        for attempts in rounds:
+            self._learn(attempts)
+            best = max(attempts, key=lambda attempt: attempt.reach)
+            if best.reach >= inquiry.proved or not inquiry.obstacle:
+                inquiry.obstacle = best.failure
+            if best.reach > inquiry.proved:
+                try:
+                    Checker(best.invariant, goal.question, goal.equations, goal.arithmetic).check()
+                except Rejected as rejection:
+                    inquiry.obstacle = f"the checker rejected the prover's invariant: {rejection}"
+                else:
+                    inquiry.proved, inquiry.invariant = best.reach, best.invariant
+            if inquiry.proved >= inquiry.max_length:
+                return

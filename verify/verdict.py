@@ -1,5 +1,6 @@
 """What `verify` answers."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -26,25 +27,22 @@ class Verdict:
     max_length: int | None
     dtype: str | None  # None between two machines
     assumed: Mapping[str, Any] = field(default_factory=dict)
+    within: str | None = None  # the machine whose strings the question kept to
+    errors: str = "both"  # the kind of mistake that the question kept to
     counterexample: String | None = None
     shortest: bool = False  # true only if no shorter counterexample exists
-    machine_accepts: bool | None = None  # the counterexample
+    fragile: bool = False  # its score is within rounding of zero, so another runtime may differ
+    # Each with the right answer: accepted or not, or for a `next` head, each symbol legal or not.
+    counterexamples: tuple[tuple[String, bool | dict[str, bool]], ...] = ()
+    sample: tuple[Mapping[str, int], ...] = ()  # errors among random strings, by length
+    suspect: Mapping[str, Any] | None = None  # a family that seems to fail at a length too great
     detail: str = ""  # how the two differ on the counterexample, or why the verdict is unknown
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        return {
-            "schema": 1,
-            "verdict": self.verdict,
-            "min_length": self.min_length,
-            "max_length": self.max_length,
-            "dtype": self.dtype,
-            "assumed": dict(self.assumed),
-            "counterexample": None if self.counterexample is None else list(self.counterexample),
-            "shortest": self.shortest,
-            "machine_accepts": self.machine_accepts,
-            "detail": self.detail,
-        }
+        keys: dict[str, Any] = json.loads(json.dumps({"schema": 1} | vars(self)))
+        keys["counterexamples"] = [{"string": s, "label": y} for s, y in keys["counterexamples"]]
+        return keys
 
     def __bool__(self) -> bool:
         """True for `proved` and `checked` alone, so that `assert verify(...)` is safe."""
@@ -57,7 +55,10 @@ class Verdict:
             return "agreement is established at no length"
         else:
             lengths = f"length {self.min_length:,} to {self.max_length:,}"
-        return f"they agree on every string of {lengths}"
+        claim = {"both": "they agree on every"}.get(
+            self.errors, f"there is no {self.errors[:-1]} on any"
+        )
+        return f"{claim} string of {lengths}" + (f" within {self.within}" if self.within else "")
 
     def _headline(self) -> str:
         arithmetic = {None: "", "real": " in real arithmetic"}.get(self.dtype, f" in {self.dtype}")
@@ -70,8 +71,29 @@ class Verdict:
         lines = [self._headline(), self.detail]
         if self.counterexample is not None and not self.shortest:
             lines.append(self._agreement())
+        if self.fragile:
+            lines.append("that score is within rounding of zero: another runtime may differ")
+        if len(self.counterexamples) > 1:
+            lines += (
+                f"{json.dumps(y)}\t{format_string(s)}".expandtabs() for s, y in self.counterexamples
+            )
+        if self.suspect:
+            lines.append(
+                "suspected, but too long to run: {family} near length {length:,}".format(
+                    **self.suspect
+                )
+            )
+        if self.sample:
+            rates = (
+                "{errors} of {strings} at length {length:,}".format(**row) for row in self.sample
+            )
+            lines.append(f"errors in a random sample, which proves nothing: {', '.join(rates)}")
         if self.assumed:
-            lines.append("assumed: " + "; ".join(f"{k}: {v}" for k, v in self.assumed.items()))
+            shown = {
+                k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
+                for k, v in self.assumed.items()
+            }
+            lines.append("assumed: " + "; ".join(f"{key}: {value}" for key, value in shown.items()))
         return "\n  ".join(filter(None, lines))
 
 

@@ -17,8 +17,20 @@ class Box(NamedTuple):
     def at(self, *index: Array | slice | int | None) -> "Box":
         return Box(self.lo[index], self.hi[index])
 
+    def only(self, columns: Array) -> "Box":
+        """The columns where a mask is true."""
+        return Box(self.lo.compress(columns, 1), self.hi.compress(columns, 1))
+
     def within(self, other: "Box") -> Array:
         return np.logical_and(other.lo <= self.lo, self.hi <= other.hi)
+
+    def distinct(self) -> tuple["Box", Array]:
+        """The different rows, and which of them each row is."""
+        both = np.ascontiguousarray(np.hstack(self))
+        first: dict[bytes, int] = {}
+        same = [first.setdefault(row.tobytes(), n) for n, row in enumerate(both)]
+        rows, copies = np.unique(same, return_inverse=True)
+        return self.at(rows), copies
 
     @property
     def size(self) -> Array:
@@ -62,22 +74,23 @@ class Batch:
     def window(self, span: range) -> "Batch":
         inside = (span.start <= self.columns) & (self.columns < span.stop)
         base = self.base.at(slice(span.start, span.stop))
-        return Batch(base, self.columns[inside] - span.start, self.part.at(slice(None), inside))
+        return Batch(base, self.columns[inside] - span.start, self.part.only(inside))
 
     def dense(self, columns: Array | range) -> Box:
         """The coordinates at `columns`, as (rows, len(columns))."""
         columns = np.asarray(columns, np.int64)
         place = np.full(len(self.base.lo), -1)
         place[self.columns] = np.arange(len(self.columns))
-        varying = np.flatnonzero(place[columns] >= 0)
-        box = Box(*(np.tile(end[columns], (len(self), 1)) for end in self.base))
-        for end, part in zip(box, self.part, strict=True):
-            end[:, varying] = part[:, place[columns[varying]]]
-        return box
+        fixed = np.flatnonzero(place[columns] < 0)
+        place = place[columns]
+        place[fixed] = len(self.columns) + np.arange(len(fixed))
+        shape = len(self), len(fixed)
+        rest = Box(*(np.broadcast_to(end[columns[fixed]], shape) for end in self.base))
+        return Box(*(end.take(place, 1) for end in side_by_side(self.part, rest)))
 
     def replacing(self, columns: Array, box: Box) -> "Batch":
         kept = ~np.isin(self.columns, columns)
-        part = side_by_side(self.part.at(slice(None), kept), box)
+        part = side_by_side(self.part.only(kept), box)
         return Batch(self.base, np.concatenate([self.columns[kept], columns]), part)
 
     def hull(self) -> "Batch":

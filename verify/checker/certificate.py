@@ -14,6 +14,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from hardwire.networks.metadata import Link
+from hardwire.verify.question import Errors
 
 FORMAT = 1
 UNBOUNDED = 1e308  # JSON has no infinity: an end of a box at or past this one means no bound
@@ -34,6 +35,7 @@ class View(Struct, frozen=True, array_like=True):
     configs: tuple[Held, ...]  # every configuration of the machine that is not doomed
     registers: tuple[Small, ...]  # clipped: `clip` is any value from there up, `-clip` any down
     top: Index  # the kind of the top cell
+    scope: tuple[Held, ...] = ()  # the configurations of the machine `within`, if there is one
 
 
 class Kind(Struct, array_like=True):
@@ -58,7 +60,7 @@ class Node(Struct, array_like=True):
     at: list[Index]  # the box is the invariant's `rest`, except at these coordinates
     lo: list[float]
     hi: list[float]
-    edges: list[Edge]  # one for each of the machine's symbols, unless the claim ends here
+    edges: list[Edge]  # one for each of the machine's symbols, unless nothing further is claimed
 
 
 class Invariant(Struct, tag="nodes", tag_field="rule", forbid_unknown_fields=True):
@@ -83,6 +85,8 @@ class Certificate(Struct, forbid_unknown_fields=True):
     network: str
     dtype: str
     invariant: Invariant
+    within: str | None = None  # the text of the machine whose strings the claim keeps to
+    errors: Errors = "both"
 
 
 class Rejected(Exception):

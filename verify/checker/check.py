@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hardwire.automata.interpreter import EMPTY, OutOfSight
-from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Arithmetic
@@ -20,6 +19,7 @@ from hardwire.verify.checker.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 from hardwire.verify.checker.wellformed import check_form, require
+from hardwire.verify.question import Question
 
 
 class Step(NamedTuple):
@@ -34,15 +34,16 @@ class Step(NamedTuple):
 
 class Checker:
     def __init__(
-        self, invariant: Invariant, machine: Machine, equations: Equations, arithmetic: Arithmetic
+        self, invariant: Invariant, question: Question, equations: Equations, arithmetic: Arithmetic
     ) -> None:
-        check_form(invariant, machine, equations)
+        check_form(invariant, question, equations)
+        machine = question.machine
         self.invariant, self.machine, self.arithmetic = invariant, machine, arithmetic
-        self.views = Views(machine, invariant)
+        self.views = Views(question, invariant)
         self.stepper = Stepper(equations, arithmetic, invariant, machine.counters)
-        self.index = {symbol: n for n, symbol in enumerate(equations.network.alphabet)}
         self.length = np.inf if invariant.max_length is None else invariant.max_length
-        self.accepts = cache(lambda view: self.views.accepts(invariant.views[view]))
+        self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
+        self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
         self._successors = cache(self._machine_successors)
 
     def check(self) -> set[drift.Leak]:
@@ -73,6 +74,7 @@ class Checker:
             and view.top == 0
             and not any(view.registers)
             and configs == self.views.alive(self.views.interpreter.start)
+            and (not self.views.within or self.views.scope(view) == self.views.within.start)
             and stepper.initial().within(stepper.boxes([node])).all()
             and stepper.equations.initial[stepper.linked].tolist() == offsets,
             "node 0 does not hold the start",
@@ -91,8 +93,8 @@ class Checker:
 
     def _check_outputs(self, nodes: Sequence[Node]) -> None:
         tick("checking the proof")
-        logits = self.stepper.logits(self.stepper.boxes(nodes)).at(slice(None), 0)
-        right = np.where([self.accepts(node.view) for node in nodes], logits.lo > 0, logits.hi <= 0)
+        expected = np.array([self.expected(node.view) for node in nodes])
+        right = self.stepper.is_right(self.stepper.boxes(nodes), expected)
         for row in np.flatnonzero(~right).tolist():
             raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
 
@@ -100,7 +102,7 @@ class Checker:
         """Every step that the network must make, once the machine's side of it has been checked."""
         nodes = self.invariant.nodes
         for node in nodes:
-            if node.first >= self.length:
+            if node.first >= self.length or not self._matters(node.view):
                 continue
             if len(node.edges) != len(self.machine.alphabet):
                 raise Rejected(f"an edge is missing in {self.where(node)}")
@@ -143,7 +145,7 @@ class Checker:
             self.stepper.boxes([step.node for step in steps]),
             [step.case for step in steps],
             [self.invariant.views[step.node.view].top for step in steps],
-            [self.index[step.symbol] for step in steps],
+            [self.stepper.tokens[step.symbol] for step in steps],
         )
 
     def _check_steps(self, steps: Sequence[Step]) -> set[drift.Leak]:

@@ -81,7 +81,8 @@ class Program:
                 columns.append(column + span.start)
                 weights.append(tensor.reshape(-1, len(span))[row, column].astype(np.float64))
             entries = np.concatenate(weights), (np.concatenate(rows), np.concatenate(columns))
-            sums = Sums(coo_array(entries, shape=(len(terms[0][0]), self.width)).tocsr())
+            matrix = coo_array(entries, shape=(len(terms[0][0]), self.width)).tocsr()
+            sums = Sums(matrix, [span.start for _, span in terms])
         self.stages.append(Stage(units, sums, tuple(carried), rule))
         return [self._allocate(units) for _ in range(results)]
 
@@ -108,12 +109,14 @@ class Equations:
         initial = [network.tensors.get(name, np.zeros(units)).ravel() for name in names]
         self.initial = np.concatenate([part.astype(np.float64) for part in initial])
 
-        self.step = Program(len(self.initial), network.stack_width, len(network.alphabet))
+        self.step = Program(len(self.initial), network.stack_width, network.token_count)
         self.next: list[range] = []  # where the step leaves the next state
         self.cells: list[range] = []
         self.forgets: list[range] = []  # each cell's forget gate
         self.additions: list[range] = []  # each cell's input gate times its candidate
         state, top, below = self.step.inputs
+        if (embedding := network.tensors.get("embedding.weight")) is not None:
+            (below,) = self.step.stage(embedding.shape[1], [(embedding.T, below)], [], _same, 1)
         for k in range(network.layers):
             below = self._layer(k, below, state[k * network.hidden :], top)
             self.next.append(below)
@@ -131,7 +134,7 @@ class Equations:
             (last,) = self.readout.stage(len(inner[0][0]), inner, [], _relu, 1)
             name = "readout.2"
         terms = self.readout.linear(network, name, last)
-        (self.logits,) = self.readout.stage(len(terms[0][0]), terms, [], lambda _, v: (v,), 1)
+        (self.logits,) = self.readout.stage(len(terms[0][0]), terms, [], _same, 1)
 
     def _layer(self, k: int, below: range, state: range, top: range) -> range:
         network, program, units = self.network, self.step, self.network.hidden
@@ -158,6 +161,10 @@ class Equations:
         return program.stage(
             units, terms, [], _relu if network.architecture == "relu" else _tanh, 1
         )[0]
+
+
+def _same(_: Any, x: Any) -> tuple[Any, ...]:
+    return (x,)
 
 
 def _tanh(k: Any, x: Any) -> tuple[Any, ...]:

@@ -4,7 +4,8 @@ A runtime may add in any order, fuse multiplies with adds, keep intermediate res
 type, and flush tiny ones to zero. Our own arithmetic is float64, and is rounded outwards.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,7 +29,9 @@ class MayOverflow(Exception):
 class Sums:
     """A matrix, each of whose rows is one sum of products for a runtime to compute."""
 
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, cuts: Iterable[int] = ()) -> None:
+        """`cuts` part the columns into groups that tend to vary apart, which only saves work."""
+        self.groups = [range(*ends) for ends in pairwise(sorted({0, *cuts, matrix.shape[1]}))]
         self.matrix, self.parts = matrix, _parts(matrix)
         self.small = (
             [part.toarray() for part in self.parts] if np.prod(matrix.shape) < 2**15 else []
@@ -56,7 +59,7 @@ def _parts(matrix: Matrix) -> list[Matrix]:
 
 
 def _totals(parts: list[Any], x: Box) -> list[Array]:
-    """Six totals for each sum and box, (sums, rows), which add across sets of inputs.
+    """Six totals for each sum and box, (boxes, sums), which add across sets of inputs.
 
     They are the most and the least that the positive terms come to, the same for the negative
     terms, how many terms may not be 0, and how many have an input that may not be an integer.
@@ -65,7 +68,8 @@ def _totals(parts: list[Any], x: Box) -> list[Array]:
     up, down = np.maximum(np.hstack([hi, lo]), 0), np.maximum(-np.hstack([lo, hi]), 0)
     counted = np.hstack([(lo != 0) | (hi != 0), (lo != hi) | (lo != np.floor(lo))], dtype=float)
     pairs = positive @ up + negative @ down, positive @ down + negative @ up, present @ counted
-    return [total for pair in pairs for total in (pair[:, : len(x.lo)], pair[:, len(x.lo) :])]
+    rows = [np.ascontiguousarray(pair.T) for pair in pairs]
+    return [total for both in rows for total in (both[: len(x.lo)], both[len(x.lo) :])]
 
 
 class Intervals:
@@ -75,22 +79,26 @@ class Intervals:
 
     def affine(self, sums: Sums, rows: Array, x: Batch) -> Box:
         """The sums at `rows` for each box of `x`, as (len(x), len(rows))."""
-        shared, used = sums.used.copy(), sums.used[x.columns]
+        shared = sums.used.copy()
         shared[x.columns] = False
         base = Box(*(np.where(shared, end, 0)[None] for end in x.base))
-        part = x.part.at(slice(None), used)
-        largest = max(base.size.max(), part.size.max(initial=0))
+        largest = base.size.max()
+        totals = [total[:, rows] for total in _totals(sums.small or sums.parts, base)]
+        for group in sums.groups:
+            used = sums.used[x.columns] & (group.start <= x.columns) & (x.columns < group.stop)
+            if used.any():
+                # Siblings share their state and cousins their symbol: each is summed once.
+                part, copies = x.part.only(used).distinct()
+                largest = np.maximum(largest, part.size.max())
+                more = _totals(sums.cut(rows, x.columns[used]), part)
+                totals = [total + new[copies] for total, new in zip(totals, more, strict=True)]
         if not largest <= self.arithmetic.largest:
             raise MayOverflow
-        totals = [total[rows] for total in _totals(sums.small or sums.parts, base)]
-        if used.any():
-            varying = _totals(sums.cut(rows, x.columns[used]), part)
-            totals = [fixed + more for fixed, more in zip(totals, varying, strict=True)]
         up, least_up, down, least_down, terms, fractions = totals
 
         # No partial sum is larger than all the positive terms, or all the negative ones. If they
         # are whole multiples of the quantum and few enough to fit the significand, none is rounded.
-        partial, quantum = np.maximum(up, down), sums.quantum[rows, None]
+        partial, quantum = np.maximum(up, down), sums.quantum[rows]
         room = quantum * 2.0 ** min(self.arithmetic.bits, 52) * (quantum >= self._tiny)
         exact = (terms == 0) | ((fractions == 0) & (partial <= room))
         error: Array = np.zeros(1)
@@ -99,12 +107,12 @@ class Intervals:
             u = self.arithmetic.roundoff
             error = u * (up + down + (terms - 1) * partial * np.exp(u * terms))
             error += (terms + 8) * _OWN_ROUNDOFF * (up + down + error)
-            error += self._tiny * (terms * (2 + largest) + sums.weight[rows, None]) * 2
+            error += self._tiny * (terms * (2 + largest) + sums.weight[rows]) * 2
             error[exact] = 0
         if not (partial + error <= self.arithmetic.largest).all():
             raise MayOverflow
         ends = least_up - down - error, up - least_down + error
-        return Box(*(np.broadcast_to(end.T, (len(x), len(rows))) for end in ends))
+        return Box(*(np.broadcast_to(end, (len(x), len(rows))) for end in ends))
 
     def tanh(self, x: Box) -> Box:
         lo, hi = self._squash(np.tanh, x, -1, self._exact.tanh_one, self._exact.tanh_one)

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.verify.checker.boxes import Batch, Box
 from hardwire.verify.checker.certificate import UNBOUNDED, Invariant, Node
 from hardwire.verify.checker.equations import Equations
@@ -30,6 +30,7 @@ class Stepper:
     ) -> None:
         self.equations, self.invariant, self.kernel = equations, invariant, Intervals(arithmetic)
         self.rest = _box(*invariant.rest)
+        self.tokens = dict(zip(equations.network.alphabet, equations.network.tokens, strict=True))
         links = invariant.links
         self.cells = np.array([link.cell for link in links], np.int64)
         self.linked = self.cells + len(equations.network.units)  # their coordinates in the state
@@ -40,7 +41,13 @@ class Stepper:
 
     def initial(self) -> Batch:
         point = self.equations.initial
-        return Batch.repeated(self.kernel.rounded(Box(point, point)), 1)
+        start = Batch.repeated(self.kernel.rounded(Box(point, point)), 1)
+        return self._fed(start, self.equations.network.wiring.before)
+
+    def _fed(self, boxes: Batch, tokens: Sequence[int]) -> Batch:
+        for token in tokens:
+            boxes = self.state(self.step(boxes + self._one_hot([token] * len(boxes))))
+        return boxes
 
     def boxes(self, nodes: Sequence[Node]) -> Batch:
         at = np.fromiter(chain.from_iterable(node.at for node in nodes), np.int64)
@@ -51,11 +58,21 @@ class Stepper:
         part.lo[rows, places], part.hi[rows, places] = given
         return Batch(self.rest, columns, part)
 
-    def logits(self, boxes: Batch) -> Box:
-        return self.equations.readout.run(self.kernel, boxes).dense(self.equations.logits)
+    def is_right(self, boxes: Batch, expected: Array) -> Array:
+        """Whether each box gives all its `expected` (rows, scores): 1 yes, -1 no, 0 either."""
+        equations, network = self.equations, self.equations.network
+        boxes = self._fed(boxes, network.wiring.after)
+        lo, hi = equations.readout.run(self.kernel, boxes).dense(equations.logits)
+        if network.head == "accept" and network.logit_count == 2:
+            mine, other = [network.wiring.accept_class], [1 - network.wiring.accept_class]
+            yes, no = lo[:, mine] > hi[:, other], hi[:, mine] < lo[:, other]
+        else:
+            scored = [0] if network.head == "accept" else list(network.outputs.values())
+            yes, no = lo[:, scored] > 0, hi[:, scored] <= 0
+        return np.asarray(((expected == 0) | (expected == 1) & yes | (expected == -1) & no).all(1))
 
     def inputs(
-        self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int], symbols: Sequence[int]
+        self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int], tokens: Sequence[int]
     ) -> Batch:
         """For each row: the state with its linked cells filled in, the top cell and the symbol."""
         if self.invariant.links:
@@ -64,9 +81,12 @@ class Stepper:
             kinds = [self.invariant.kinds[top] for top in tops]
             top = _box([kind.lo for kind in kinds], [kind.hi for kind in kinds])
             boxes += Batch.of(self._drifted(top))
-        columns, places = np.unique(symbols, return_inverse=True)
+        return boxes + self._one_hot(tokens)
+
+    def _one_hot(self, tokens: Sequence[int]) -> Batch:
+        columns, places = np.unique(tokens, return_inverse=True)
         one_hot, zero = np.eye(len(columns))[places], np.zeros(len(self.equations.step.inputs[2]))
-        return boxes + Batch(Box(zero, zero), columns, Box(one_hot, one_hot))
+        return Batch(Box(zero, zero), columns, Box(one_hot, one_hot))
 
     def step(self, inputs: Batch) -> Batch:
         return self.equations.step.run(self.kernel, inputs)

@@ -1,13 +1,14 @@
 """The machine's side of a proof: what a view stands for, by the machine's own interpreter."""
 
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, Configs, Interpreter, Stack
-from hardwire.automata.machine import Machine
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
 from hardwire.verify.checker.certificate import Invariant, View
+from hardwire.verify.question import Position, Question
 
 Updates = tuple[tuple[int, int], ...]
 
@@ -33,9 +34,11 @@ def updated(registers: tuple[int, ...], updates: Updates) -> tuple[int, ...]:
 
 
 class Views:
-    def __init__(self, machine: Machine, invariant: Invariant) -> None:
-        self.machine, self.invariant = machine, invariant
-        self.interpreter, self._doomed = Interpreter(machine), frozenset(invariant.doomed)
+    def __init__(self, question: Question, invariant: Invariant) -> None:
+        self.question, self.machine, self.invariant = question, question.machine, invariant
+        self.interpreter, self._doomed = Interpreter(self.machine), frozenset(invariant.doomed)
+        self._asked = replace(question, listed=True)
+        self.within = Interpreter(question.within) if question.within else None
 
     def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(max(-self.invariant.clip, min(self.invariant.clip, r)) for r in registers)
@@ -93,14 +96,26 @@ class Views:
         """Whether `target` describes the machine after `symbol`, throughout `case`."""
         word = self.invariant.kinds[push].word
         cells = self.cells(view).extended(word) if push else self.floor(view)
+        if self.within and self.within.step(self.scope(view), symbol) != self.scope(target):
+            return False
         return all(
             self.stepped(view, registers, symbol)
             == self.configs(target, updated(registers, updates), cells)
             for registers in case.probes()
         )
 
-    def accepts(self, view: View) -> bool:
-        return self.interpreter.accepting(self.configs(view, view.registers, self.cells(view)))
+    def scope(self, view: View) -> Configs:
+        return frozenset(Config(held.state, (), EMPTY.extended(held.hand)) for held in view.scope)
+
+    def expected(self, view: View) -> tuple[float, ...]:
+        return self._asked.expected(self._position(view))
+
+    def matters(self, view: View) -> bool:
+        return self._asked.matters(self._position(view))
+
+    def _position(self, view: View) -> Position:
+        configs = self.configs(view, view.registers, self.cells(view))
+        return configs, self.scope(view) if self.within else True
 
     def describe(self, view: View) -> str:
         if not view.configs:

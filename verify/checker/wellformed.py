@@ -2,9 +2,10 @@
 
 import math
 
-from hardwire.automata.machine import Machine
+from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Invariant, Rejected
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.question import Question
 
 
 def require(condition: object, cause: str) -> None:
@@ -12,8 +13,20 @@ def require(condition: object, cause: str) -> None:
         raise Rejected(cause)
 
 
-def check_form(invariant: Invariant, machine: Machine, equations: Equations) -> None:
-    network, width = equations.network, len(equations.initial)
+def beyond_proof(question: Question, network: Network) -> str:
+    """Why no invariant of ours can answer this question, if none can."""
+    if network.head == "lm":
+        return "there is no rule for a language model's softmax"
+    if network.head == "next" and not question.machine.is_finite:
+        return "a `next` head is proved against finite machines only"
+    if network.stack_width and (network.wiring.before or network.wiring.after):
+        return "there is no rule for a Stack-RNN with start or end tokens"
+    return ""
+
+
+def check_form(invariant: Invariant, question: Question, equations: Equations) -> None:
+    machine, network, width = question.machine, equations.network, len(equations.initial)
+    require(not beyond_proof(question, network), beyond_proof(question, network))
     length, kinds, links = invariant.max_length, invariant.kinds, invariant.links
     require(length is None or invariant.min_length <= length, "it covers no length")
     require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
@@ -26,6 +39,9 @@ def check_form(invariant: Invariant, machine: Machine, equations: Equations) -> 
     cells = [link.cell for link in links]
     require(len(set(cells)) == len(cells), "a cell is linked twice")
     require(not links or length is not None, "no cell counts for ever")
+    require(not (links and network.wiring.before), "a start token moves the linked cells")
+    if depth := network.wiring.stack_depth:
+        require(length is not None and length <= depth, "the network's stack may overflow")
     for link in links:
         require(link.cell < width - len(network.units), "a link names no cell")
         require(link.counter in machine.counters, "a link names no counter")

@@ -1,7 +1,7 @@
 """One attempt: steps nodes, breadth first, until every successor lies in a node or one fails."""
 
 from collections import defaultdict
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
@@ -32,12 +32,11 @@ class _Closure:
     def __init__(self, goal: Goal, plan: Plan) -> None:
         self.goal, self.plan, self.alphabet = goal, plan, goal.machine.alphabet
         network = goal.equations.network
-        self.inputs = [network.alphabet.index(symbol) for symbol in self.alphabet]
         self.invariant = _empty_invariant(goal, plan)
         self.stepper = Stepper(
             goal.equations, goal.arithmetic, self.invariant, goal.machine.counters
         )
-        self.successors = Successors(goal.machine, self.invariant, plan, bool(network.stack_width))
+        self.successors = Successors(goal.question, self.invariant, plan, bool(network.stack_width))
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
         self.crowd = len(network.units) + 32 + plan.nodes_a_view
         self.pending: dict[int, None] = {}  # nodes whose edges are missing or out of date
@@ -49,14 +48,25 @@ class _Closure:
 
     def run(self) -> Attempt:
         self.table.absorb(self.stepper.initial(), [(self.successors.start(), self._time(0))])
-        self.pending[0] = None
+        self.pending[0], steps = None, 0
         size, block, failure = max(1, self.stepper.rows // len(self.alphabet)), [0], ""
         try:
             while block := list(islice(self.pending, size)):
                 tick(f"proving: {len(self.nodes):,} nodes")
                 boxes = self.stepper.boxes([self.nodes[number] for number in block])
                 self._judge(block, boxes)
-                self._step(block, boxes)
+                asked = np.array([self.successors.matters(self.nodes[n].view) for n in block])
+                for number in compress(block, ~asked):
+                    del self.pending[number]
+                if asked.any():
+                    self._step(list(compress(block, asked)), boxes.rows(asked))
+                if (
+                    self.plan.steps
+                    and (steps := steps + len(block)) > self.plan.steps
+                    and self.pending
+                ):
+                    self.at, block = (next(iter(self.pending)), None), []
+                    raise Stuck("the network has too many distinct states")
         except MayOverflow:
             self.at, failure = (block[0], None), f"a sum may overflow {self.goal.arithmetic.name}"
         except Stuck as stuck:
@@ -68,14 +78,15 @@ class _Closure:
         return length if length < self.invariant.min_length else -1
 
     def _judge(self, block: list[int], boxes: Batch) -> None:
-        logits, wrong = self.stepper.logits(boxes).at(slice(None), 0), []
-        for number, lo, hi in zip(block, logits.lo.tolist(), logits.hi.tolist(), strict=True):
-            self.at, node = (number, None), self.nodes[number]
-            if node.early or (lo > 0 if self.successors.accepts(node.view) else hi <= 0):
-                self.judged.add(number)
-            else:
-                wrong.append(number)
-        for number in wrong:
+        expected = []
+        for number in block:
+            self.at = number, None
+            expected.append(self.successors.expected(self.nodes[number].view))
+        right = self.stepper.is_right(boxes, np.array(expected)) | [
+            self.nodes[n].early for n in block
+        ]
+        self.judged.update(compress(block, right))
+        for number in compress(block, ~right):
             self.at = number, None
             raise Stuck("the output may be wrong")
 
@@ -87,7 +98,7 @@ class _Closure:
         def run(edges: list[int], cases: list[Case]) -> Batch:
             chosen = boxes.rows(np.array([pairs[e][0] for e in edges]))
             tops = [views[sources[e]].top for e in edges]
-            symbols = [self.inputs[pairs[e][1]] for e in edges]
+            symbols = [self.stepper.tokens[self.alphabet[pairs[e][1]]] for e in edges]
             return self.stepper.step(self.stepper.inputs(chosen, cases, tops, symbols))
 
         edges = list(range(len(pairs)))
@@ -181,8 +192,8 @@ class _Closure:
                         self.nodes[target].first = self.nodes[number].first + 1
                         order.append(target)
         ends = [self.nodes[n].first - (n not in self.judged) for n in self.pending if n in parents]
-        if self.plan.length is not None:
-            ends.append(self.plan.length)
+        limits = self.plan.length, self.goal.equations.network.wiring.stack_depth
+        ends += [limit for limit in limits if limit is not None]
         self.invariant.max_length = min(ends, default=None)
         self._keep_only(order)
         attempt = Attempt(self.invariant, self.leaks)

@@ -28,11 +28,11 @@ def observed_links(goal: Goal) -> tuple[Link, ...]:
             ]
             if moves:
                 move, after = rng.choice(moves)
-                walks.append((row, network.alphabet.index(str(move.symbol)), after))
+                walks.append((row, network.tokens[network.alphabet.index(str(move.symbol))], after))
         if not walks:
             break
         rows, symbols, configs = map(list, zip(*walks, strict=True))
-        inputs = np.hstack([states[rows], np.eye(len(network.alphabet))[symbols]])
+        inputs = np.hstack([states[rows], np.eye(network.token_count)[symbols]])
         results = equations.step.run(Intervals(REAL), Batch.of(Box(inputs, inputs)))
         states = results.dense(np.ravel(equations.next)).lo
         counters += [config.counters for config in configs]

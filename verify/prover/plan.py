@@ -10,14 +10,19 @@ from hardwire.networks.metadata import Link
 from hardwire.verify.checker.certificate import Invariant
 from hardwire.verify.checker.drift import Leak
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.question import Question
 
 
 @dataclass(frozen=True)
 class Goal:
-    machine: Machine
+    question: Question
     equations: Equations
     arithmetic: Arithmetic
     min_length: int
+
+    @property
+    def machine(self) -> Machine:
+        return self.question.machine
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,7 @@ class Plan:
     length: int | None = None  # the most steps that linked cells are followed for
     grid: float = 0.5  # boxes whose centres lie in one cell of this size become one node
     nodes_a_view: int = 0  # beyond those that a one-hot control needs
+    steps: int | None = None  # the most nodes to step, counting each time that one has grown
 
 
 @dataclass
@@ -40,6 +46,7 @@ class Attempt:
     leaks: set[Leak]
     failure: str = ""
     lead: String | None = None  # a string that leads to where the proof failed
+    wears_out: bool = False  # only drift or the dtype's range ends it
 
     @property
     def reach(self) -> float:

@@ -11,6 +11,8 @@ from hardwire.verify.prover.plan import Attempt, Goal, Plan
 
 _TOLERANCES = (2**-20, 2**-12, 2**-8, 2**-6, 2**-4, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.5)
 _CLIPS = (1, 2, 3)
+_GRIDS = (8, 2, 1, 0.5, 0.25, 0.125, 0.0625, 0.03125)
+_REFINING_WORK = 2**21  # coordinates of boxes stepped in one attempt
 _COUNTING = "a cell may outgrow the integers that the dtype holds"
 _DRIFTING = "the gates are not exact, and the memory may drift too far"
 
@@ -29,9 +31,20 @@ def attempts(goal: Goal) -> Iterator[list[Attempt]]:
             return  # only the arithmetic limits this plan, and it would limit any other
 
 
+def refinements(goal: Goal) -> Iterator[list[Attempt]]:
+    """More, and smaller, boxes for each state of a finite machine."""
+    if not goal.equations.network.stack_width:
+        steps = _REFINING_WORK // (len(goal.equations.initial) * len(goal.machine.alphabet))
+        for grid in _GRIDS:
+            yield [attempt := close(goal, Plan(grid=grid, nodes_a_view=steps, steps=max(1, steps)))]
+            if attempt.failure.startswith("the network has too many") and grid < 1:
+                return
+
+
 def _end_at(attempt: Attempt, length: int | None, reason: str) -> None:
     if length is not None and length <= attempt.reach:
         attempt.invariant.max_length, attempt.failure, attempt.lead = length, reason, None
+        attempt.wears_out = True
 
 
 def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
@@ -58,7 +71,7 @@ def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
 def _plans(goal: Goal) -> Iterator[Plan]:
     machine, network = goal.machine, goal.equations.network
     hints = network.metadata.hints
-    if machine.counters and network.architecture == "lstm":
+    if machine.counters and network.architecture == "lstm" and not network.wiring.before:
         length = 2**goal.arithmetic.bits if goal.arithmetic.bits < 32 else 2**53 - 1
         cells = {link.cell: link for link in hints.links if link.cell < len(network.units)}
         hinted = tuple(

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from hardwire.automata.interpreter import Config, OutOfSight
-from hardwire.automata.machine import Machine
+from hardwire.automata.interpreter import Config, Configs, OutOfSight
 from hardwire.verify.checker.certificate import Held, Invariant, View
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 from hardwire.verify.prover.plan import Plan, Stuck
+from hardwire.verify.question import Question
 
 Word = tuple[str, ...]
 
@@ -14,16 +14,24 @@ _MOST_IN_HAND = 24
 _DEEPER = "the machine looks deeper into its stack than the network shows"
 
 
+def _scope(configs: Configs) -> tuple[Held, ...]:
+    return tuple(sorted(Held(config.state, config.stack.word(), ()) for config in configs))
+
+
 class Successors:
     """Keeps the invariant's list of views, and answers by their numbers."""
 
-    def __init__(self, machine: Machine, invariant: Invariant, plan: Plan, has_stack: bool) -> None:
-        self.views, self.plan, self._all = Views(machine, invariant), plan, invariant.views
+    def __init__(
+        self, question: Question, invariant: Invariant, plan: Plan, has_stack: bool
+    ) -> None:
+        machine = question.machine
+        self.views, self.plan, self._all = Views(question, invariant), plan, invariant.views
         self._numbers: dict[View, int] = {}
         self._scales = [plan.scales.get(counter, 1) for counter in machine.counters]
         # With no stack to mirror it, the machine's is unrolled: a few levels are all that can help.
         self._most_in_hand = _MOST_IN_HAND if has_stack else 3
-        self.accepts = cache(self._accepts)
+        self.expected = cache(self._expected)
+        self.matters = cache(lambda view: self.views.matters(self._all[view]))
         self.cases = cache(lambda view, updates: self.views.cases(self._all[view], updates))
         self.effects, self.word = cache(self._effects), cache(self._word)
         self.after = cache(self._after)
@@ -32,7 +40,8 @@ class Successors:
         counters = tuple((scale, 0) for scale in self._scales)
         alive = self.views.alive(self.views.interpreter.start)
         configs = tuple(sorted(Held(config.state, (), counters) for config in alive))
-        return self._number(View(configs, (0,) * len(counters), 0))
+        scope = _scope(self.views.within.start) if self.views.within else ()
+        return self._number(View(configs, (0,) * len(counters), 0, scope))
 
     def _number(self, view: View) -> int:
         if view not in self._numbers:
@@ -42,9 +51,9 @@ class Successors:
             self._all.append(view)
         return self._numbers[view]
 
-    def _accepts(self, view: int) -> bool:
+    def _expected(self, view: int) -> tuple[float, ...]:
         try:
-            return self.views.accepts(self._all[view])
+            return self.views.expected(self._all[view])
         except OutOfSight:
             raise Stuck(_DEEPER) from None
 
@@ -89,7 +98,9 @@ class Successors:
                 raise Stuck("the network's stack does not keep up with the machine's")
             counters = self._counters(number, symbol, updates, config.counters, registers)
             configs.append(Held(config.state, stack[len(cells) :], counters))
-        target = View(tuple(sorted(configs)), self.views.clipped(registers), top)
+        within = self.views.within
+        scope = _scope(within.step(self.views.scope(view), symbol)) if within else ()
+        target = View(tuple(sorted(configs)), self.views.clipped(registers), top, scope)
         if any(case.away) and not self.views.follows(view, case, symbol, updates, push, target):
             raise Stuck("a cell forgets a count that the machine keeps")
         return self._number(target)

@@ -34,8 +34,23 @@ def _ends(boxes: Batch) -> Iterator[tuple[float, float]]:
 def _output(checker: Checker, node: Node) -> Obligation:
     symbolic, equations = Symbolic(checker.arithmetic), checker.stepper.equations
     state = [symbolic.given(*ends) for ends in _ends(checker.stepper.boxes([node]))]
-    logit = symbolic.run(equations.readout, state)[equations.logits[0]]
-    conclusion = f"({'>' if checker.accepts(node.view) else '<='} {logit.term} 0.0)"
+    network, claims = equations.network, []
+    for token in network.wiring.after:
+        one_hot = [symbolic.given(*[int(n == token)] * 2) for n in range(network.token_count)]
+        values = symbolic.run(equations.step, state + one_hot)
+        state = [values[n] for n in chain(*equations.next)]
+    logits = [
+        value.term for value in symbolic.run(equations.readout, state)[equations.logits.start :]
+    ]
+    if network.head != "accept":
+        logits = [logits[n] for n in network.outputs.values()]
+    elif len(logits) == 2:
+        logits = [
+            f"(- {logits[network.wiring.accept_class]} {logits[1 - network.wiring.accept_class]})"
+        ]
+    for logit, expected in zip(logits, checker.expected(node.view), strict=True):
+        claims += [f"({'>' if expected > 0 else '<='} {logit} 0.0)"] * bool(expected)
+    conclusion = f"(and true {' '.join(claims)})"
     return Obligation(
         f"the output is right in {checker.where(node)}", symbolic.premises, conclusion
     )

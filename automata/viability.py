@@ -1,0 +1,175 @@
+"""Whether a configuration can still lead to acceptance: what makes a next symbol legal."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from itertools import count, product
+
+import networkx as nx
+
+from hardwire.automata.graph import useful_states
+from hardwire.automata.interpreter import Config, Interpreter, Stack
+from hardwire.automata.machine import Accept, Machine, Move, Push, StackTest
+from hardwire.base import limits
+from hardwire.base.progress import tick
+
+# None where it could not be decided, as with two counters it sometimes cannot be.
+Viability = Callable[[Config], bool | None]
+
+_REMEMBERED = 2**20
+
+
+def viability(machine: Machine) -> Viability:
+    if machine.kind == "pda" and machine.depth is None:
+        return _Pushdown(machine).is_viable
+    if machine.kind in ("dfa", "nfa"):
+        useful = useful_states(machine)
+        return lambda config: config.state in useful
+    return _Searched(machine).is_viable
+
+
+class _Pushdown:
+    """Exact. For a point of control and a top symbol, it finds where control can be once that
+    symbol is popped, and whether acceptance can come first. A stack's answer follows bottom up.
+    """
+
+    _ACCEPTED = ("accepted",)
+
+    def __init__(self, machine: Machine) -> None:
+        tops = [None, *{a.symbol for m in machine.moves for a in m.actions if isinstance(a, Push)}]
+        # One rule for each test or action: (point, top) -> (next point, "stay" | "pop" | Push).
+        rules: list[tuple[object, str | None, object, object]] = []
+        parts: list[Move | Accept] = [*machine.moves, *machine.accepting]
+        for n, part in enumerate(parts):
+            actions = getattr(part, "actions", ())
+            points = [(n, k) for k in range(len(actions))] + [
+                getattr(part, "target", self._ACCEPTED)
+            ]
+            source = getattr(part, "source", getattr(part, "state", None))
+            for top in tops:
+                if all(isinstance(g, StackTest) and g.holds(top) for g in part.guards):
+                    rules.append((source, top, points[0], "stay"))
+                for k, action in enumerate(actions):
+                    if isinstance(action, Push) or top is not None:
+                        rules.append(
+                            (
+                                points[k],
+                                top,
+                                points[k + 1],
+                                action if isinstance(action, Push) else "pop",
+                            )
+                        )
+            limits.MOVES.check(len(rules), machine.place())
+
+        self._ends: dict[tuple[object, str | None], set[object]] = defaultdict(set)
+        for top in tops:
+            self._ends[self._ACCEPTED, top].add(self._ACCEPTED)
+        growing = True
+        while growing:
+            tick("working out the legal symbols")
+            growing = False
+            for point, top, after, action in rules:
+                if isinstance(action, Push):
+                    ends = set().union(
+                        *(self._ends[p, top] for p in list(self._ends[after, action.symbol]))
+                    )
+                else:
+                    ends = {after} if action == "pop" else self._ends[after, top]
+                growing |= not ends <= self._ends[point, top]
+                self._ends[point, top] |= ends
+        self._known: dict[int, tuple[Stack, frozenset[object]]] = {}
+        self._above: dict[tuple[str | None, frozenset[object]], frozenset[object]] = {}
+
+    def is_viable(self, config: Config) -> bool:
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        unknown, stack = [], config.stack
+        while id(stack) not in self._known and stack.below:
+            unknown.append(stack)
+            stack = stack.below
+        bottom = self._points(None, frozenset([self._ACCEPTED]))
+        points = self._known.get(id(stack), (stack, bottom))[1]
+        for stack in reversed(unknown):
+            points = self._points(stack.top, points)
+            self._known[id(stack)] = stack, points
+        return config.state in points
+
+    def _points(self, top: str | None, below: frozenset[object]) -> frozenset[object]:
+        """The viable points with `top` on a stack whose own viable points are `below`."""
+        if (top, below) not in self._above:
+            ends = self._ends.items()
+            self._above[top, below] = frozenset(p for (p, x), to in ends if x == top and to & below)
+        return self._above[top, below]
+
+
+class _Searched:
+    """Yes by finding a path, smallest counters first. No by running out of configurations, after
+    dropping those that cannot accept even if large counters may shrink at will.
+    """
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine, self._interpreter = machine, Interpreter(machine)
+        self._known: dict[Config, bool | None] = {}
+        self._hopeful: dict[Config, bool] = {}
+
+    def is_viable(self, config: Config) -> bool | None:
+        if len(self._known) > _REMEMBERED:
+            self._known.clear()
+        if config not in self._known:
+            self._search(config)
+        return self._known[config]
+
+    def _successors(self, config: Config) -> Iterator[Config]:
+        for symbol in (None, *self._machine.alphabet):
+            yield from (after for _, after in self._interpreter.moves(config, symbol))
+
+    def _search(self, start: Config) -> None:
+        order, parents = count(1), dict[Config, Config | None]({start: None})
+        queue, budget = [(0, 0, start)], 20_000 + 50 * sum(map(abs, start.counters))
+        while queue and len(parents) < budget:
+            tick()
+            config: Config | None = heapq.heappop(queue)[2]
+            assert config
+            if self._known.get(config) or self._interpreter.is_final(config):
+                while config:
+                    self._known[config], config = True, parents[config]
+                return
+            if self._known.get(config) is not False and self._is_hopeful(config):
+                for after in self._successors(config):
+                    if after not in parents:
+                        parents[after] = config
+                        size = -1 if self._known.get(after) else sum(map(abs, after.counters))
+                        heapq.heappush(queue, (size + after.stack.depth, -next(order), after))
+        self._known |= {start: None} if queue else dict.fromkeys(parents, False)
+
+    def _is_hopeful(self, config: Config) -> bool:
+        """Whether acceptance is reachable when counters are known only as <= -2, -1, 0, 1, >= 2."""
+        if not config.counters:
+            return True
+        start = Config(config.state, tuple(max(-2, min(2, n)) for n in config.counters))
+        if start not in self._hopeful:
+            graph: nx.DiGraph[object] = nx.DiGraph()
+            graph.add_nodes_from([start, "accepted"])
+            found = [start]
+            for source in found:
+                limits.CONFIGURATIONS.check(len(found), self._machine.place())
+                if self._hopeful.get(source) or self._interpreter.is_final(source):
+                    graph.add_edge(source, "accepted")
+                for after in () if source in self._hopeful else self._clipped_successors(source):
+                    found += [] if after in graph else [after]
+                    graph.add_edge(source, after)
+            hopeful = nx.ancestors(graph, "accepted")
+            self._hopeful |= {source: source in hopeful for source in found}
+        return self._hopeful[start]
+
+    def _clipped_successors(self, config: Config) -> Iterator[Config]:
+        for symbol in self._machine.alphabet:
+            for move, after in self._interpreter.moves(config, symbol):
+                choices = []
+                for name, old, new in zip(
+                    self._machine.counters, config.counters, after.counters, strict=True
+                ):
+                    ends = [max(-2, min(2, new))]
+                    ends += [old] if abs(old) == 2 and not move.effect(name)[0] else []
+                    choices.append(range(min(ends), max(ends) + 1))
+                yield from (Config(after.state, values) for values in product(*choices))

@@ -1,0 +1,92 @@
+"""An inquiry -> its verdict."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from hardwire.automata.machine import Machine
+from hardwire.base.names import quote
+from hardwire.networks.network import Network
+from hardwire.verify.binding import file_assumptions
+from hardwire.verify.inquiry import Inquiry, Witness, mistakes
+from hardwire.verify.verdict import Outcome, Verdict, proof_assumptions
+
+
+def summarise(inquiry: Inquiry) -> Verdict:
+    witnesses = sorted(inquiry.witnesses.values(), key=lambda w: len(w.string))[: inquiry.wanted]
+    # A replayed counterexample outranks a proof, whose assumptions a runtime might break.
+    reach = min(max(inquiry.proved, inquiry.checked), inquiry.shortest - 1)
+    outcome: Outcome = "refuted" if witnesses else "unknown"
+    if reach >= inquiry.max_length:
+        outcome = "proved" if inquiry.proved >= inquiry.max_length else "checked"
+    notes = {"refuted": inquiry.advice, "unknown": inquiry.notes}.get(outcome, [])
+    if outcome == "unknown" and inquiry.obstacle:
+        notes = [f"no proof to length {inquiry.max_length:,}: {inquiry.obstacle}", *notes]
+    labels = [_label(inquiry, witness) for witness in witnesses]
+    within = inquiry.question.within
+    return Verdict(
+        verdict=outcome,
+        min_length=inquiry.min_length,
+        max_length=None if reach == math.inf else int(reach),
+        dtype=inquiry.arithmetic.name if inquiry.arithmetic else None,
+        assumed=_assumed(inquiry),
+        within=within.source if within else None,
+        errors=inquiry.question.errors,
+        counterexample=witnesses[0].string if witnesses else None,
+        shortest=inquiry.shortest == reach + 1 < math.inf,
+        fragile=bool(witnesses) and _is_fragile(inquiry, witnesses[0]),
+        counterexamples=tuple(zip((w.string for w in witnesses), labels, strict=True)),
+        sample=tuple(inquiry.sample) if outcome == "unknown" else (),
+        suspect=inquiry.suspect if outcome == "unknown" else None,
+        detail="; ".join([_difference(inquiry, w) for w in witnesses[:1]] + notes),
+    )
+
+
+def _assumed(inquiry: Inquiry) -> dict[str, Any]:
+    if not isinstance(inquiry.other, Network) or not inquiry.arithmetic:
+        return {}
+    runtime = {"runtime": "stock torch on this CPU"}
+    if inquiry.proved >= inquiry.min_length or inquiry.arithmetic.is_real:
+        runtime = proof_assumptions(inquiry.arithmetic)
+    return file_assumptions(inquiry.other) | runtime
+
+
+def _wrong(witness: Witness) -> int:
+    return int(mistakes(witness.expected[:, None], witness.scores[:, None]).argmax())
+
+
+def _label(inquiry: Inquiry, witness: Witness) -> bool | dict[str, bool]:
+    """The right answer: whether the string is accepted, or whether each symbol may come next."""
+    if inquiry.question.outputs is None:
+        return bool(witness.expected[0] > 0)
+    answers = zip(inquiry.question.outputs, witness.expected.tolist(), strict=True)
+    return {symbol: answer > 0 for symbol, answer in answers if abs(answer) == 1}
+
+
+def _difference(inquiry: Inquiry, witness: Witness) -> str:
+    at = _wrong(witness)
+    yes, score = witness.expected[at] > 0, witness.scores[at]
+    if outputs := inquiry.question.outputs:
+        what = quote(outputs[at]) if outputs[at] else "the end of the string"
+        verbs = ("allows", "forbids") if yes else ("forbids", "allows")
+        return (
+            f"the machine {verbs[0]} {what} next; the network {verbs[1]} it, with score {score:.6g}"
+        )
+    verbs = ("accepts", "rejects") if yes else ("rejects", "accepts")
+    if isinstance(inquiry.other, Machine):
+        return f"{inquiry.machine.source} {verbs[0]} it; {inquiry.other.source} {verbs[1]} it"
+    return f"the machine {verbs[0]} it; the network {verbs[1]} it, with logit {score:.6g}"
+
+
+def _is_fragile(inquiry: Inquiry, witness: Witness) -> bool:
+    """Whether rounding in the readout alone could put every wrong score on the right side."""
+    if not isinstance(inquiry.other, Network) or not inquiry.arithmetic:
+        return False
+    size = 1.0
+    for name in ("readout.0", "readout.2", "readout"):
+        if (weight := inquiry.other.tensors.get(f"{name}.weight")) is not None:
+            bias = np.abs(inquiry.other.tensors[f"{name}.bias"].astype(np.float64))
+            size = float((np.abs(weight.astype(np.float64)).sum(1) * size + bias).max())
+    wrong = mistakes(witness.expected[:, None], witness.scores[:, None])
+    return bool((np.abs(witness.scores[wrong]) <= 4 * inquiry.arithmetic.roundoff * size).all())
