@@ -93,9 +93,11 @@ class Runtime:
             return logits[..., self._outputs].numpy()
         if network.logit_count == 1:
             return logits.numpy()
-        lead = (logits[..., 1:] - logits[..., :1]).numpy()
-        # As with argmax, class 0 wins a tie.
-        return lead if network.wiring.accept_class else np.where(lead == 0, math.ulp(0), -lead)
+        # argmax decides, even on a tie or a NaN; the difference only says by how much.
+        lead = (logits[..., 1:] - logits[..., :1]).abs().nan_to_num(0).clamp(min=math.ulp(0))
+        return torch.where(
+            logits.argmax(-1, True) == network.wiring.accept_class, lead, -lead
+        ).numpy()
 
     def accepts(self, strings: Sequence[String]) -> list[bool]:
         """Runs strings of like length together."""

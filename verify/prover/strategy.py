@@ -11,8 +11,8 @@ from hardwire.verify.prover.plan import Attempt, Goal, Plan
 
 _TOLERANCES = (2**-20, 2**-12, 2**-8, 2**-6, 2**-4, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.5)
 _CLIPS = (1, 2, 3)
-_GRIDS = (8, 2, 1, 0.5, 0.25, 0.125, 0.0625, 0.03125)
-_REFINING_WORK = 2**21  # coordinates of boxes stepped in one attempt
+_GRIDS = (8, 1, 2**-1, 2**-2, 2**-3, 2**-4, 2**-6, 2**-8)
+_REFINING_WORK = 2**20  # coordinates of boxes stepped in one attempt
 _COUNTING = "a cell may outgrow the integers that the dtype holds"
 _DRIFTING = "the gates are not exact, and the memory may drift too far"
 

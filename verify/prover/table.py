@@ -36,8 +36,9 @@ class Table:
         network, width = stepper.equations.network, len(stepper.equations.initial)
         self._salt = np.random.default_rng(0).integers(2**62, size=width)
         self._salt[stepper.linked] = 0
-        squashed = (np.arange(width) < len(network.units)) & (network.architecture != "relu")
-        self._ceiling = np.where(squashed, 1.0, np.inf)
+        self._is_cell = np.arange(width) >= len(network.units)
+        self._is_relu = network.architecture == "relu"
+        self._ceiling = np.where(self._is_cell | self._is_relu, np.inf, 1.0)
 
     def absorb(self, boxes: Batch, places: Sequence[Place]) -> tuple[list[int], list[int]]:
         """Gives the node that now holds each box, and the nodes that are new or have grown."""
@@ -67,7 +68,7 @@ class Table:
 
         changed = np.flatnonzero(fresh[:, 0] | ~new.within(old).all(1))
         joins = np.array([self._joins[number] for number in numbers[changed]], np.int64)[:, None]
-        new = self._widened(old.at(changed), new.at(changed), joins, self._ceiling[columns])
+        new = self._widened(old.at(changed), new.at(changed), joins, columns)
         differs = (new.lo != rest.lo[columns]) | (new.hi != rest.hi[columns])
         lo, hi = (np.clip(end, -UNBOUNDED, UNBOUNDED) for end in new)
         for row, number in enumerate(numbers[changed].tolist()):
@@ -81,7 +82,8 @@ class Table:
         return targets, numbers[changed].tolist()
 
     def _keys(self, box: Box, columns: Array) -> Array:
-        lo, hi = (np.clip(end, -_KEYED_RANGE, _KEYED_RANGE) for end in box)
+        ends = map(np.arcsinh, box) if self._is_relu else box
+        lo, hi = (np.clip(end, -_KEYED_RANGE, _KEYED_RANGE) for end in ends)
         return np.asarray(
             np.rint((lo + hi) / (2 * self.grid)).astype(np.int64) @ self._salt[columns]
         )
@@ -94,17 +96,24 @@ class Table:
             self.crowd[place[0]] += 1
         return number
 
-    @staticmethod
-    def _widened(old: Box, new: Box, joins: Array, ceiling: Array) -> Box:
-        """An end that keeps moving is moved further each time, so that the search ends."""
-        if joins.max(initial=0) < 3:
+    def _widened(self, old: Box, new: Box, joins: Array, columns: Array) -> Box:
+        """An end that keeps moving is moved further each time, so that the search ends.
+
+        At first that is by a small part of a grid cell: a box that is too wide feeds on itself.
+        """
+        if joins.max(initial=0) < 2:
             return new
-        factor = np.where(joins < 3, 0, 2.0 ** np.minimum(joins / 2 - 3, 60))
-        ends = []
+        ends, ceiling = [], self._ceiling[columns]
+        least, most = (
+            self.grid * 2.0 ** np.minimum(x, 64) for x in (joins / 8 - 8, joins / 16 - 3)
+        )
         for sign, before, after in zip((-1, 1), old, new, strict=True):
+            before, after = sign * before, sign * after
             with np.errstate(invalid="ignore"):
-                moved = (sign * after > sign * before) & (factor > 0)
-                further = np.minimum(sign * after + factor * sign * (after - before), ceiling)
-            further = np.where((further > _KEYED_RANGE) & (joins > 8), np.inf, further)
-            ends.append(np.where(moved, sign * np.maximum(further, sign * after), after))
+                further = after + np.minimum((after - before) / 2 + least, most) * np.maximum(
+                    1, after
+                )
+            further = np.where(after <= ceiling, np.minimum(further, ceiling), further)
+            further[self._is_cell[columns] & (further > _KEYED_RANGE) & (joins > 8)] = np.inf
+            ends.append(sign * np.where((after > before) & (joins >= 2), further, after))
         return Box(*ends)
