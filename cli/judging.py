@@ -2,7 +2,8 @@
 
 import json
 import math
-from typing import Any
+import os
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +12,9 @@ from hardwire.base.errors import HardwireError, Place
 from hardwire.cli import exits
 from hardwire.cli.inputs import DTYPES, load_machine, reading_flags
 from hardwire.cli.terminal import complain, progress, say
+
+if TYPE_CHECKING:
+    from hardwire.verify import Verdict
 
 
 @click.command("verify", epilog="Example: hardwire verify example:anbn anbn.safetensors")
@@ -29,26 +33,38 @@ from hardwire.cli.terminal import complain, progress, say
     "--errors", type=click.Choice(["both", "false-accepts", "false-rejects"]), default="both"
 )
 @click.option("--count", type=click.IntRange(1), default=1, metavar="N", help="Counterexamples.")
+@click.option("-o", "--output", metavar="FOLDER", help="Write them there, as training data.")
 @click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="For the search.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object a subject.")
 @reading_flags
 def verify_command(
-    machine: str, subjects: tuple[str, ...], as_json: bool, reading: Any, **options: Any
+    machine: str,
+    subjects: tuple[str, ...],
+    as_json: bool,
+    output: str | None,
+    reading: Any,
+    **options: Any,
 ) -> int:
     """Ask whether each subject agrees with MACHINE on every string of some lengths.
 
     Exits 0 if so, 1 with a counterexample, 2 on bad input, and 3 if it is unknown.
     """
     from hardwire.verify import Interrupted, verify
+    from hardwire.verify.dataset import require_new_folder, write_dataset
 
-    if options["proof"] and len(subjects) > 1:
-        raise click.UsageError("--proof takes one network")
+    if (options["proof"] or output) and len(subjects) > 1:
+        raise click.UsageError("--proof and --output take one subject")
+    if options["proof"] and os.path.realpath(options["proof"]) == os.path.realpath(machine):
+        raise click.UsageError("--proof would overwrite the machine")
+    if output:
+        require_new_folder(output)
     with progress():
         key = load_machine(machine, **reading)
         options["within"] = options["within"] and load_machine(options["within"], **reading)
-    statuses = []
+    statuses, width = [], max(map(len, subjects))
+    assumptions: dict[str, list[str]] = {}
     for path in subjects:
-        label, interrupted = f"{path}: " if len(subjects) > 1 else "", False
+        label, interrupted = f"{path:{width}}  " if len(subjects) > 1 else "", False
         try:
             with progress():
                 verdict = verify(key, hardwire.load(path, **reading), **options)
@@ -62,13 +78,25 @@ def verify_command(
             say(json.dumps(row) if as_json else f"{label}error: {error.cause}")
             statuses.append(exits.BAD_INPUT)
             continue
-        say(json.dumps(verdict.to_json() | {"subject": path}) if as_json else f"{label}{verdict}")
+        say(json.dumps(verdict.to_json() | {"subject": path}) if as_json else _text(label, verdict))
         statuses.append(exits.OF_VERDICT[verdict.verdict])
+        if label and verdict.assumed and not as_json:
+            assumptions.setdefault(verdict._assumptions(), []).append(path)
         if options["proof"] and verdict.verdict != "proved":
             complain("note", f"{options['proof']} was not written, since this is not proved")
+        if output and verdict.counterexamples:
+            write_dataset(output, verdict)
         if interrupted:
-            return exits.worst([*statuses, exits.UNKNOWN])
+            statuses.append(exits.UNKNOWN)
+            break
+    for text, paths in assumptions.items():
+        say(f"assumed of {'each' if len(paths) == len(subjects) else ', '.join(paths)}: {text}")
     return exits.worst(statuses)
+
+
+def _text(label: str, verdict: "Verdict") -> str:
+    """A subject among several gets one row; --json has the rest."""
+    return label + verdict._row() if label else str(verdict)
 
 
 @click.command(

@@ -19,6 +19,13 @@ from hardwire.networks.dtypes import Array
 from hardwire.networks.metadata import KEY
 
 _MODULE_PARTS = ("_modules", "_parameters", "_buffers")
+_PLAIN = re.compile(
+    r"torch\.nn\.modules\.\w+\.((RNN|GRU|LSTM)(Cell)?|Linear|Embedding|Dropout|Identity)"
+)
+_RANDOM_STATE = re.compile(r"(\w+_)?(rng|random)(_states?)?")
+_SCORE = re.compile(
+    r"((best|last|train|val|valid|dev|test|global)_)*(loss(es)?|acc(uracy)?|epoch|step)"
+)
 
 
 def to_tensor(array: Array) -> torch.Tensor:
@@ -56,10 +63,12 @@ def read_checkpoint(source: str) -> tuple[dict[str, Array], str | None]:
     """Every tensor by its dotted path, and our metadata if the file has it."""
     try:
         unsafe = get_unsafe_globals_in_checkpoint(source) if zipfile.is_zipfile(source) else []
-        stand_ins: list[Any] = [(type("StandIn", (_StandIn,), {}), name) for name in unsafe]
+        stand_ins: list[Any] = [(type(name, (_StandIn,), {}), name) for name in unsafe]
         with warnings.catch_warnings(action="ignore"), safe_globals(stand_ins):
             content = torch.load(source, map_location="cpu", weights_only=True)
-        found = list(islice(_tensors(content, ()), limits.CHECKPOINT_PARTS.most + 1))
+        found = list(
+            islice(_tensors(_without_bookkeeping(content), ()), limits.CHECKPOINT_PARTS.most + 1)
+        )
         limits.CHECKPOINT_PARTS.check(len(found), Place(source))
         tensors = {name: tensor for name, tensor in found if tensor is not None}
         limits.NETWORK_BYTES.check(sum(t.nbytes for t in tensors.values()), Place(source))
@@ -76,27 +85,48 @@ def read_checkpoint(source: str) -> tuple[dict[str, Array], str | None]:
     return arrays, metadata if isinstance(metadata, str) else None
 
 
+def _without_bookkeeping(content: object) -> object:
+    """Leaves out what training loops save beside a state dict, and never what is inside one."""
+    if not isinstance(content, dict) or any("weight_" in str(key) for key in content):
+        return content
+
+    def is_bookkeeping(key: object, value: object) -> bool:
+        if isinstance(value, dict) and "param_groups" in value:
+            return True
+        values = value if isinstance(value, list | tuple) else [value]
+        tensors = [v for v in values if isinstance(v, torch.Tensor)]
+        if _RANDOM_STATE.fullmatch(str(key)):
+            return not any(tensor.is_floating_point() for tensor in tensors)
+        return bool(_SCORE.fullmatch(str(key))) and not any(tensor.ndim for tensor in tensors)
+
+    return {key: value for key, value in content.items() if not is_bookkeeping(key, value)}
+
+
 def _tensors(part: object, path: tuple[object, ...]) -> Iterator[tuple[str, torch.Tensor | None]]:
     """One item for each container too, so that a file which repeats them cannot run on."""
+    name = ".".join(str(key) for key in path if key not in _MODULE_PARTS)
     if isinstance(part, torch.Tensor):
-        yield ".".join(str(key) for key in path if key not in _MODULE_PARTS), part
+        yield name, part
         return
-    part = getattr(part, "state", None) if isinstance(part, _StandIn) else part
+    if isinstance(part, _StandIn):
+        kind, part = type(part).__name__, getattr(part, "state", None)
+        if isinstance(part, dict) and "_modules" in part:
+            for remark in _remarks(kind, part):
+                yield f"{name}.<{remark}>".lstrip("."), torch.zeros(0)
+            part = {key: value for key, value in part.items() if key != "_flat_weights"}
     if isinstance(part, dict | list | tuple):
         yield "", None
         for key, value in part.items() if isinstance(part, dict) else enumerate(part):
-            if not _is_bookkeeping(key, value):
-                yield from _tensors(value, (*path, key))
+            yield from _tensors(value, (*path, key))
 
 
-def _is_bookkeeping(key: object, value: object) -> bool:
-    """What training loops save beside a model, and a pickled nn.RNN's second list of weights."""
-    if isinstance(value, dict) and "param_groups" in value:
-        return True
-    if not isinstance(key, str):
-        return False
-    if re.search(r"rng|random_state|optimizer|scheduler|^_flat_weights$", key):
-        return not isinstance(value, torch.Tensor) or not value.is_floating_point()
-    scores = value if isinstance(value, list | tuple) else [value]
-    scalar = all(isinstance(score, torch.Tensor) and not score.ndim for score in scores)
-    return scalar and bool(re.search(r"loss|acc|epoch|step|score|best", key))
+def _remarks(kind: str, module: dict[Any, Any]) -> Iterator[str]:
+    """What a pickled module computes beyond its tensors. Each must be explained, like a tensor."""
+    if module.get("_forward_hooks") or module.get("_forward_pre_hooks"):
+        yield "hooks"
+    if module.get("max_norm") is not None:
+        yield "max_norm"
+    if not module["_modules"] and not _PLAIN.fullmatch(kind):
+        yield kind.rpartition(".")[2]
+    if kind.endswith((".RNN", ".RNNCell")):
+        yield str(module.get("mode", module.get("nonlinearity"))).lower().removeprefix("rnn_")

@@ -44,6 +44,8 @@ class _Reader:
             )
         }
 
+        self.ignored = [name for name in tensors if name not in self.free]
+
     def network(self) -> Network:
         for ours, theirs in self.description.tensors.items():
             self._take_described(ours, theirs)
@@ -56,6 +58,7 @@ class _Reader:
         for ours, pattern in _KNOWN.items():
             self._take_only(ours, [n for n in self.free if re.fullmatch(rf"(.*\.)?({pattern})", n)])
         self._find_ends(hidden)
+        architecture = self._architecture(rows // hidden)
         if self.free:
             cause = f"nothing explains the tensors {listing(self.free)}"
             raise self._refusal(cause, ignore=[*self.description.ignore, *self.free])
@@ -64,7 +67,7 @@ class _Reader:
         symbols = self._symbols(tensors)
         self._check_head(tensors, symbols)
         metadata = Metadata(
-            architecture=self._architecture(rows // hidden),
+            architecture=architecture,
             alphabet=symbols,
             head=self.description.head,
             units=tuple(f"layer {k} unit {n}" for k in range(layers) for n in range(hidden)),
@@ -72,7 +75,9 @@ class _Reader:
             foreign=True,
         )
         origins = {k: v for k, v in self.names.items() if k != v and not re.search("bias|_ih", k)}
-        return Network(metadata, tensors, self.source, origins)
+        return Network(
+            metadata, tensors, self.source, origins | dict.fromkeys(self.ignored, "ignored")
+        )
 
     def _refusal(self, cause: str, **draft: Any) -> HardwireError:
         keys = msgspec.to_builtins(self.description) | draft
@@ -120,6 +125,15 @@ class _Reader:
         if not any(name.startswith("rnn.") for name in self.names):
             found = [match for name in self.free if (match := _RECURRENT.fullmatch(name))]
             found.sort(key=lambda match: re.sub(r"\d+", lambda n: n[0].zfill(9), match[0]))
+            if len({re.sub(r"\d+", "", match[0]) for match in found}) > 1:
+                draft = {
+                    f"rnn.{part}_l{k}": name
+                    for k, match in enumerate(found)
+                    for part in _PARTS
+                    if (name := f"{match['prefix']}{part}{match['suffix']}") in self.free
+                }
+                cause = "the names do not say in which order the recurrent layers run"
+                raise self._refusal(cause, tensors=self.description.tensors | draft)
             for k, match in enumerate(found):
                 for part in _PARTS:
                     if (name := f"{match['prefix']}{part}{match['suffix']}") in self.free:
@@ -153,8 +167,9 @@ class _Reader:
         unbiased = [
             n for n in matrices(inputs) if n.removesuffix("weight") + "bias" not in self.free
         ]
-        if inputs == hidden:
-            unbiased = [name for name in unbiased if re.search("emb|enc", name, re.IGNORECASE)]
+        # Its shape does not tell a square Embedding from a Linear, which is its transpose.
+        if inputs == hidden or any(len(self.free[name]) == inputs for name in unbiased):
+            unbiased = [name for name in unbiased if re.search("emb", name, re.IGNORECASE)]
         self._take_only("embedding.weight", unbiased)
         if "readout.0.weight" not in self.names:
             self._take_only("readout.weight", matrices(hidden))
@@ -173,9 +188,15 @@ class _Reader:
 
     def _architecture(self, gates: int) -> Architecture:
         stack = any(name.startswith("stack.") for name in self.names)
-        if self.description.activation == "relu" and (gates > 1 or stack):
+        stated = {self.description.activation} - {None}
+        for name in [name for name in self.free if name.endswith(("<tanh>", "<relu>"))]:
+            del self.free[name]  # a pickled module says its activation
+            stated.add("relu" if name.endswith("<relu>") else "tanh")
+        if len(stated) > 1:
+            raise self._refusal("the layers and the description do not agree on one activation")
+        if "relu" in stated and (gates > 1 or stack):
             raise self._refusal("only a plain nn.RNN can have the activation relu")
-        if self.description.activation == "relu":
+        if "relu" in stated:
             return "relu"
         return "stack-rnn" if stack else _BY_GATES[gates]
 

@@ -33,7 +33,7 @@ class Network:
     metadata: Metadata
     tensors: Mapping[str, Array]
     source: str = "<network>"
-    origins: Mapping[str, str] = field(default_factory=dict)  # a checkpoint's names for the tensors
+    origins: Mapping[str, str] = field(default_factory=dict)  # ours: theirs, or theirs: "ignored"
 
     def __post_init__(self) -> None:
         for tensor in self.tensors.values():
@@ -124,7 +124,11 @@ class Network:
         if arithmetic.is_real or arithmetic.name == self.dtype:
             return self
         with np.errstate(over="ignore"):
-            tensors = {name: t.astype(arithmetic.storage) for name, t in self.tensors.items()}
+            # torch rounds to a 16-bit type by way of float32, and that can differ in the last bit.
+            wide = np.promote_types(np.float32, arithmetic.storage)
+            tensors = {
+                n: t.astype(wide).astype(arithmetic.storage) for n, t in self.tensors.items()
+            }
         return replace(self, tensors=tensors)
 
     def accepts(self, string: str | Iterable[str]) -> bool:
@@ -222,6 +226,8 @@ class Network:
             raise self.error(f"`before` and `after` must be inputs from 0 to {count - 1}")
         if wiring.stack_depth and not self.stack_width:
             raise self.error("only a Stack-RNN has a `stack_depth`")
+        if wiring.accept_class == 0 and (self.head, self.logit_count) != ("accept", 2):
+            raise self.error("`accept_class` picks one of two logits, and this readout has others")
         if self.head == "accept":
             if self.logit_count > 2 or wiring.outputs is not None or wiring.threshold:
                 raise self.error(

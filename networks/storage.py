@@ -1,6 +1,7 @@
 """Network files: `.safetensors`, and `.pt` through torch."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 from hardwire.base import limits
-from hardwire.base.errors import HardwireError, Place
+from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike, naming, replacing
 from hardwire.networks.description import Description
 from hardwire.networks.dtypes import Array
@@ -47,7 +48,6 @@ def save_network(network: Network, path: PathLike) -> None:
 
 
 def load_network(path: PathLike, description: Description) -> Network:
-    """One of our own files says all that a description could, so it ignores that."""
     source = os.fspath(path)
     with naming(path, "read"), open(path, "rb") as file:
         limits.NETWORK_BYTES.check(os.fstat(file.fileno()).st_size, Place(source))
@@ -59,6 +59,10 @@ def load_network(path: PathLike, description: Description) -> Network:
         tensors, metadata = read_checkpoint(source)
     if metadata is None:
         return foreign_network(tensors, description, source)
+    # `inputs` alone may come from --alphabet, which is also for the machine.
+    if description != Description(inputs=description.inputs):
+        cause = f"{source}: this file describes itself, so the description is not used"
+        warnings.warn(cause, HardwireWarning, stacklevel=3)
     return Network(decode_metadata(metadata, source), tensors, source)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import hardwire
+from hardwire.verify import verify
 
 from stock import Stock
 from support import EXAMPLES, corpus, example
@@ -35,7 +36,7 @@ def saved(network, folder):
 
 
 @pytest.mark.parametrize("folder", ["jflap", "dot", "att"])
-def test_every_file_compiles_or_is_refused_for_its_reason(folder):
+def test_every_file_is_proved_or_is_refused_for_its_reason(folder):
     paths = sorted(path for path in corpus(folder).rglob("*") if path.suffix in SUFFIXES)
     assert len(paths) > 20
     for path in paths:
@@ -48,7 +49,10 @@ def test_every_file_compiles_or_is_refused_for_its_reason(folder):
             with pytest.raises(hardwire.HardwireError, match=cause):
                 hardwire.compile(machine)
             continue
-        assert hardwire.compile(machine).alphabet == machine.alphabet
+        network = hardwire.compile(machine)
+        # The largest take many seconds each; benchmarks/bench_corpus.py proves those too.
+        if len(network.units) * len(machine.alphabet) < 2000:
+            assert verify(machine, network, method="prove").max_length is None, path.name
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import hardwire
@@ -81,7 +82,7 @@ def test_two_machines_are_compared_over_both_alphabets():
 
 
 def test_a_suspect_that_does_not_replay_is_neither_refuted_nor_checked(monkeypatch):
-    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: 1.0)
+    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: np.ones(1))
     verdict = verify(only("ab"), hardwire.compile(NOTHING), method="enumerate", max_length=4)
     assert (verdict.verdict, verdict.max_length) == ("unknown", 1)
 
@@ -103,3 +104,13 @@ def test_ctrl_c_reports_what_was_established(monkeypatch):
     with pytest.raises(Interrupted) as stop:
         verify(example("parity"), compiled("parity"), method="enumerate")
     assert (stop.value.verdict.verdict, stop.value.verdict.max_length) == ("unknown", 3)
+
+
+def test_a_close_call_is_run_alone(monkeypatch):
+    def nearly(tensors):
+        tensors["readout.weight"][0, 0], tensors["readout.bias"][0] = 1, -1
+
+    network = edited(hardwire.compile(NOTHING), nearly)  # its logit is 0, which rejects
+    assert verify(NOTHING, network, method="enumerate", max_length=2).verdict == "checked"
+    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: np.full(1, 1e-7))
+    assert verify(NOTHING, network, method="enumerate", max_length=2).verdict == "refuted"

@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 
 import pytest
+import torch
 from wrong import Trials, mutant, textbook_counter
 
 import hardwire
@@ -185,3 +186,26 @@ def test_nothing_is_proved_unless_the_checker_passes(monkeypatch):
 def test_auto_falls_back_to_enumeration():
     assert verify(example("tomita5"), compiled("parity")).verdict == "refuted"
     assert verify(example("anbn"), textbook_counter(4.5), max_length=8).verdict == "checked"
+
+
+def test_a_gru_is_not_proved_on_one_order_of_its_candidates_terms():
+    """2^29 + 16 - 2^29 is 16 as torch adds it, and 0 as ONNX's formula does."""
+    gru, readout = (
+        torch.nn.GRU(2, 1).requires_grad_(False),
+        torch.nn.Linear(1, 1).requires_grad_(False),
+    )
+    gru.weight_hh_l0[:], readout.weight[:], readout.bias[:] = 0, 1, -0.5
+    gru.weight_ih_l0[:] = torch.tensor([[0], [0], [2.0**29]])
+    gru.bias_ih_l0[:] = torch.tensor([128, -128, -(2.0**29)])
+    gru.bias_hh_l0[:] = torch.tensor([0, 0, 16])
+    anything = hardwire.parse("dfa anything\nalphabet 0 1\nstart q\naccept q\nq -> q on any")
+    assert hardwire.from_torch(gru, readout).accepts("1")
+    assert reach(anything, hardwire.from_torch(gru, readout), min_length=1) == 0
+    gru.weight_ih_l0[2], gru.bias_ih_l0[2] = 8, -8
+    assert reach(anything, hardwire.from_torch(gru, readout), min_length=1) == math.inf
+
+
+def test_a_start_token_that_overflows_is_unknown():
+    rnn, readout = torch.nn.RNN(3, 1).half().requires_grad_(False), torch.nn.Linear(1, 1).half()
+    rnn.weight_ih_l0[:], rnn.bias_ih_l0[:] = 60_000, 60_000
+    assert reach(example("parity"), hardwire.from_torch(rnn, readout, before=[2])) == -1

@@ -14,7 +14,9 @@ import numpy as np
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.verify.blocks import Block
-from hardwire.verify.inquiry import Inquiry, mistakes
+from hardwire.verify.inquiry import Inquiry, margins, mistakes
+
+_CLOSE_CALLS = 16
 
 
 def length_for(symbols: int, strings: int = 1_000_000) -> int:
@@ -27,7 +29,7 @@ def length_for(symbols: int, strings: int = 1_000_000) -> int:
 
 def is_feasible(symbols: int, length: int) -> bool:
     """Whether enumeration could reach `length` in hours, not years."""
-    return symbols < 2 or length * math.log10(symbols) < 9
+    return symbols < 2 or length < 9 / math.log10(symbols)
 
 
 def enumerate_strings(inquiry: Inquiry, max_length: int) -> None:
@@ -44,7 +46,11 @@ def enumerate_strings(inquiry: Inquiry, max_length: int) -> None:
             break
         done = 0
         for block in _descendants(level, length, size):
-            block.judge()
+            margin = margins(*block.judge())
+            # torch may add in another order for one string, so the closest calls are run alone.
+            close = np.flatnonzero((margin >= 0) & (margin < inquiry.rounding))
+            for row in close[np.argsort(margin[close], kind="stable")[:_CLOSE_CALLS]].tolist():
+                inquiry.submit(block.string(row), seen_wrong=False)
             if inquiry.satisfied and len(inquiry.witnesses) > known:
                 return
             done += len(block)

@@ -90,6 +90,18 @@ class Inquiry:
             return NetworkSubject(self.other, self.alphabet)
         return FunctionSubject(self.other, self.alphabet)
 
+    @cached_property
+    def rounding(self) -> float:
+        """About how far another order of summation in the readout could move a score."""
+        if not isinstance(self.other, Network) or not self.arithmetic:
+            return 0
+        size = 1.0
+        for name in ("readout.0", "readout.2", "readout"):
+            if (weight := self.other.tensors.get(f"{name}.weight")) is not None:
+                bias = np.abs(self.other.tensors[f"{name}.bias"].astype(np.float64))
+                size = float((np.abs(weight.astype(np.float64)).sum(1) * size + bias).max())
+        return 4 * self.arithmetic.roundoff * size
+
     @property
     def satisfied(self) -> bool:
         return len(self.witnesses) >= self.wanted
@@ -106,13 +118,13 @@ class Inquiry:
         index = {symbol: n for n, symbol in enumerate(self.alphabet)}
         return np.array([index[symbol] for symbol in string], np.int64)
 
-    def submit(self, string: String) -> bool:
+    def submit(self, string: String, seen_wrong: bool = True) -> bool:
         """Replays a suspect from scratch, and keeps it if the subject really errs on it."""
         if string not in self.witnesses and self.min_length <= len(string) <= self.max_length:
             expected, scores = self.key.replay(string), self.subject.replay(string)
             if mistakes(expected, scores):
                 self.witnesses[string] = Witness(string, expected, scores)
-            else:
+            elif seen_wrong:
                 self.doubt(string, "the answer varies with the batch")
         return string in self.witnesses
 

@@ -72,6 +72,8 @@ def check_proof(
 
     With `z3` the solver must agree too. `smt_lib` is a file to write its obligations to.
     """
+    if not isinstance(machine, Machine) or not isinstance(network, Network):
+        raise HardwireError("a proof is checked against a machine and a network")
     network = bind(network, machine)
     with _naming(proof):
         certificate = _read(proof)
@@ -123,7 +125,9 @@ def check_proof(
         assumed=file_assumptions(network) | proof_assumptions(arithmetic),
         within=within.source if within else None,
         errors=certificate.errors,
-        detail=detail,
+        detail="\n".join(
+            filter(None, [detail, within and f"it keeps to the strings of:\n{within}"])
+        ),
     )
 
 

@@ -138,7 +138,7 @@ class NetworkSubject:
 class FunctionSubject:
     """A model from any framework: a function from a list of strings to a logit each."""
 
-    block = 2**12
+    block = 2**8
 
     def __init__(self, function: Function, alphabet: Sequence[str]) -> None:
         self._function, self._alphabet = function, np.array(alphabet, object)

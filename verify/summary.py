@@ -46,9 +46,10 @@ def summarise(inquiry: Inquiry) -> Verdict:
 def _assumed(inquiry: Inquiry) -> dict[str, Any]:
     if not isinstance(inquiry.other, Network) or not inquiry.arithmetic:
         return {}
-    runtime = {"runtime": "stock torch on this CPU"}
-    if inquiry.proved >= inquiry.min_length or inquiry.arithmetic.is_real:
-        runtime = proof_assumptions(inquiry.arithmetic)
+    # What was run holds for this runtime alone, and what was proved for any.
+    runtime = proof_assumptions(inquiry.arithmetic)
+    if inquiry.witnesses or inquiry.checked > inquiry.proved:
+        runtime = {"runtime": "stock torch on this CPU" + ", in batches" * (not inquiry.witnesses)}
     return file_assumptions(inquiry.other) | runtime
 
 
@@ -81,12 +82,5 @@ def _difference(inquiry: Inquiry, witness: Witness) -> str:
 
 def _is_fragile(inquiry: Inquiry, witness: Witness) -> bool:
     """Whether rounding in the readout alone could put every wrong score on the right side."""
-    if not isinstance(inquiry.other, Network) or not inquiry.arithmetic:
-        return False
-    size = 1.0
-    for name in ("readout.0", "readout.2", "readout"):
-        if (weight := inquiry.other.tensors.get(f"{name}.weight")) is not None:
-            bias = np.abs(inquiry.other.tensors[f"{name}.bias"].astype(np.float64))
-            size = float((np.abs(weight.astype(np.float64)).sum(1) * size + bias).max())
     wrong = mistakes(witness.expected[:, None], witness.scores[:, None])
-    return bool((np.abs(witness.scores[wrong]) <= 4 * inquiry.arithmetic.roundoff * size).all())
+    return bool((np.abs(witness.scores[wrong]) < inquiry.rounding).all())

@@ -89,12 +89,18 @@ class Verdict:
             )
             lines.append(f"errors in a random sample, which proves nothing: {', '.join(rates)}")
         if self.assumed:
-            shown = {
-                k: v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)
-                for k, v in self.assumed.items()
-            }
-            lines.append("assumed: " + "; ".join(f"{key}: {value}" for key, value in shown.items()))
+            lines.append(f"assumed: {self._assumptions()}")
         return "\n  ".join(filter(None, lines))
+
+    def _assumptions(self) -> str:
+        return "; ".join(
+            f"{key}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for key, value in self.assumed.items()
+        )
+
+    def _row(self) -> str:
+        fragile = " (within rounding of zero)" * self.fragile
+        return "; ".join(filter(None, [self._headline(), self.detail + fragile]))
 
 
 class Interrupted(KeyboardInterrupt):

@@ -140,8 +140,11 @@ class Equations:
         network, program, units = self.network, self.step, self.network.hidden
         hidden = state[:units]
         if top:
-            read = program.linear(network, "stack.read", top)
-            (hidden,) = program.stage(units, read, [hidden], lambda k, r, h: (k.add(h, r),), 1)
+            read = [
+                *program.linear(network, "stack.read", top),
+                (np.eye(units, dtype=bool), hidden),
+            ]
+            (hidden,) = program.stage(units, read, [], _same, 1)
         names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         tensors = [network.tensors[f"rnn.{name}_l{k}"] for name in names]
         terms = list(zip(tensors, (below, hidden, *program.ones), strict=True))
@@ -152,15 +155,17 @@ class Equations:
                 spans.append(span)
             return hidden
         if network.architecture == "gru":
-            # The candidate has two sums, since torch computes r * (U h + b) and not U (r * h).
-            terms = [
-                (np.insert(t, [(3, 2)[n % 2] * units] * units, 0, 0), x)
-                for n, (t, x) in enumerate(terms)
+            # The candidate is tanh(W x + b + r * (U h + b')): that product is one of its terms.
+            driven = [(tensor[2 * units :], span) for tensor, span in terms[::2]]
+            terms[::2] = [
+                (np.concatenate([t[: 2 * units], np.zeros_like(t[:units])]), span)
+                for t, span in terms[::2]
             ]
-            return program.stage(units, terms, [hidden], _gru, 1)[0]
-        return program.stage(
-            units, terms, [], _relu if network.architecture == "relu" else _tanh, 1
-        )[0]
+            update, product = program.stage(units, terms, [], _gru_gates, 2)
+            driven.append((np.eye(units, dtype=bool), product))
+            return program.stage(units, driven, [update, hidden], _gru_blend, 1)[0]
+        rule = _relu if network.architecture == "relu" else _tanh
+        return program.stage(units, terms, [], rule, 1)[0]
 
 
 def _same(_: Any, x: Any) -> tuple[Any, ...]:
@@ -175,9 +180,12 @@ def _relu(k: Any, x: Any) -> tuple[Any, ...]:
     return (k.relu(x),)
 
 
-def _gru(k: Any, r: Any, z: Any, driven: Any, recurrent: Any, hidden: Any) -> tuple[Any, ...]:
-    candidate = k.tanh(k.add(driven, k.multiply(k.sigmoid(r), recurrent)))
-    return (k.blend(k.sigmoid(z), hidden, candidate),)
+def _gru_gates(k: Any, r: Any, z: Any, recurrent: Any) -> tuple[Any, ...]:
+    return k.sigmoid(z), k.multiply(k.sigmoid(r), recurrent)
+
+
+def _gru_blend(k: Any, candidate: Any, update: Any, hidden: Any) -> tuple[Any, ...]:
+    return (k.blend(update, hidden, k.tanh(candidate)),)
 
 
 def _lstm(k: Any, i: Any, f: Any, g: Any, o: Any, cell: Any) -> tuple[Any, ...]:

@@ -130,15 +130,13 @@ class Intervals:
     def relu(self, x: Box) -> Box:
         return Box(np.maximum(x.lo, 0), np.maximum(x.hi, 0))
 
-    def add(self, a: Box, b: Box) -> Box:
-        return self._finite(self._add(a, b))
-
     def multiply(self, a: Box, b: Box) -> Box:
         return self._finite(self._multiply(a, b))
 
     def accumulate(self, forget: Box, cell: Box, step: Box) -> Box:
         """An LSTM's forget * cell + step. It cannot overflow: a large cell absorbs a step of 1."""
-        return self._add(self._multiply(forget, cell), step)
+        kept = self._multiply(forget, cell)
+        return self.rounded(Box(_sum(kept.lo, step.lo, -np.inf), _sum(kept.hi, step.hi, np.inf)))
 
     def blend(self, gate: Box, old: Box, new: Box) -> Box:
         """A GRU's gate * old + (1 - gate) * new, computed so or as (old - new) * gate + new."""
@@ -171,9 +169,6 @@ class Intervals:
         lo, hi = true(x.lo[between]) - error, true(x.hi[between]) + error
         box.lo[between], box.hi[between] = self.rounded(Box(lo.clip(floor, 1), hi.clip(floor, 1)))
         return box
-
-    def _add(self, a: Box, b: Box) -> Box:
-        return self.rounded(Box(_sum(a.lo, b.lo, -np.inf), _sum(a.hi, b.hi, np.inf)))
 
     def _multiply(self, a: Box, b: Box) -> Box:
         lows, highs = [], []

@@ -47,7 +47,11 @@ class _Closure:
         self.at: tuple[int, str | None] = 0, None  # the node and symbol being worked on
 
     def run(self) -> Attempt:
-        self.table.absorb(self.stepper.initial(), [(self.successors.start(), self._time(0))])
+        try:
+            self.table.absorb(self.stepper.initial(), [(self.successors.start(), self._time(0))])
+        except MayOverflow:
+            self.invariant.max_length = -1
+            return Attempt(self.invariant, self.leaks, "a sum may overflow on a start token")
         self.pending[0], steps = None, 0
         size, block, failure = max(1, self.stepper.rows // len(self.alphabet)), [0], ""
         try:

@@ -14,6 +14,8 @@ from hardwire.verify.search.sampling import sample
 from hardwire.verify.search.shrinking import shrink
 from hardwire.verify.search.trials import submit_some, wrong_prefixes
 
+_BEAM_LENGTH = 512
+
 
 class Search:
     def __init__(self, inquiry: Inquiry) -> None:
@@ -37,7 +39,7 @@ class Search:
     def far(self) -> None:
         self._in_turn(
             self._follow_leads,
-            lambda: self._beam(1024, 512),
+            lambda: self._beam(1024, _BEAM_LENGTH),
             self._ask_z3,
             lambda: self.pump.run(2**16),
             self._chase,
@@ -49,18 +51,20 @@ class Search:
             if inquiry.alphabet and not inquiry.satisfied:
                 search()
         if inquiry.satisfied and inquiry.wanted == 1:
+            self._shorten()
+
+    def _shorten(self) -> None:
+        inquiry = self.inquiry
+        if inquiry.shortest > _BEAM_LENGTH:
             shrink(inquiry, self.rng)
-            if inquiry.shortest <= 512:
-                self._beam(
-                    min(16384, 2**19 // int(inquiry.shortest + 1)),
-                    inquiry.shortest - 1 - inquiry.min_length,
-                )
-                shrink(inquiry, self.rng)
-            # It is called a shortest only if every shorter string has been run.
-            if inquiry.shortest - 1 <= length_for(
-                len(inquiry.alphabet), min(2**18, 32 * inquiry.subject.block)
-            ):
-                enumerate_strings(inquiry, int(inquiry.shortest) - 1)
+        if inquiry.shortest <= _BEAM_LENGTH:
+            width = min(16384, 2**19 // int(inquiry.shortest + 1))
+            self._beam(width, inquiry.shortest - 1 - inquiry.min_length)
+            shrink(inquiry, self.rng)
+        # It is called a shortest only if every shorter string has been run.
+        affordable = length_for(len(inquiry.alphabet), min(2**18, 32 * inquiry.subject.block))
+        if inquiry.shortest - 1 <= affordable:
+            enumerate_strings(inquiry, int(inquiry.shortest) - 1)
 
     def _beam(self, width: int, steps: float) -> None:
         inquiry = self.inquiry

@@ -7,9 +7,9 @@ from hardwire.networks.dtypes import Array
 from hardwire.verify.inquiry import Inquiry
 from hardwire.verify.search.trials import try_strings
 
-_SYMBOLS_A_ROUND = 2**16
+_SYMBOLS_A_ROUND = 2**15
 _SYMBOLS = 2**21
-_PATIENCE = 12
+_PATIENCE = 8
 
 
 def shrink(inquiry: Inquiry, rng: np.random.Generator) -> None:

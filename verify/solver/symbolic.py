@@ -97,16 +97,14 @@ class Symbolic:
         zero = Fraction(0)
         return Value(f"(ite (> {x.term} 0.0) {x.term} 0.0)", max(x.lo, zero), max(x.hi, zero))
 
-    def add(self, a: Value, b: Value) -> Value:
-        total = Value(f"(+ {a.term} {b.term})", a.lo + b.lo, a.hi + b.hi)
-        return self._rounded(total.lo, total.hi, total)
-
     def multiply(self, a: Value, b: Value) -> Value:
         corners = [_times(p, q) for p in (a.lo, a.hi) for q in (b.lo, b.hi)]
         return self._rounded(min(corners), max(corners), a, b)
 
     def accumulate(self, forget: Value, cell: Value, step: Value) -> Value:
-        return self.add(self.multiply(forget, cell), step)
+        kept = self.multiply(forget, cell)
+        total = Value(f"(+ {kept.term} {step.term})", kept.lo + step.lo, kept.hi + step.hi)
+        return self._rounded(total.lo, total.hi, total)
 
     def blend(self, gate: Value, old: Value, new: Value) -> Value:
         error = 5 * (self._u * (old.size + new.size) + self._tiny) if gate.hi else 0
