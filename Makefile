@@ -4,7 +4,7 @@ FOLDERS := automata base cli compiler examples networks verify
 # The torch that the project is tested with. Users may install any that pyproject.toml allows.
 TORCH := torch==2.13.0
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint tables
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -15,7 +15,7 @@ demo: .venv/installed
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh docs/demo.sh
 
 test: lint
-	$(BIN)/pytest --quiet --numprocesses=2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=2
 
 # mypy and import-linter do not follow package-dir, so they read a copy laid out as installed.
 lint: .venv/installed
@@ -26,5 +26,5 @@ lint: .venv/installed
 	cd build/tree && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy hardwire
 	cd build/tree && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
 
-bench: .venv/installed
-	for script in benchmarks/bench_*.py; do $(BIN)/python $$script || exit; done
+tables: .venv/installed
+	$(BIN)/python docs/proved_lengths.py

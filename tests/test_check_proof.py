@@ -32,8 +32,8 @@ def proof(tmp_path):
         ("tomita3", "bfloat16"),
         ("anbn", "float32"),
         ("dyck1", "real"),
-        ("dyck2", "float64"),
-        ("dyck2", "real"),
+        ("marked-palindrome", "float64"),
+        ("marked-palindrome", "real"),
     ],
 )
 def test_the_checker_and_z3_agree(name, dtype, cli):

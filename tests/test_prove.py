@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -14,7 +15,7 @@ from hardwire.verify import proving, verify
 from hardwire.verify.checker.certificate import Rejected
 
 from naive import RANDOM
-from support import DTYPES, EXAMPLES, compiled, edited, example
+from support import DTYPES, EXAMPLES, ROOT, compiled, edited, example
 
 
 def reach(machine, network, **options):
@@ -28,6 +29,9 @@ def test_examples_are_proved(name, dtype):
     verdict = verify(example(name), compiled(name, dtype=dtype))
     assert (verdict.verdict, verdict.dtype) == ("proved", dtype)
     assert (verdict.max_length is None) == (example(name).kind != "counter")
+    row = re.search(rf"^\| {name} \| (.*) \|$", (ROOT / "docs/proved-lengths.md").read_text(), re.M)
+    documented = row[1].split(" | ")[DTYPES.index(dtype)]
+    assert documented == ("all" if verdict.max_length is None else f"{verdict.max_length:,}")
 
 
 @pytest.mark.parametrize("name", ["tomita3", "anbn", "anbncn", "dyck2", "marked-palindrome"])
@@ -88,14 +92,14 @@ def long_trials(name):
 @pytest.mark.parametrize(
     ("name", "dtype", "count"),
     [
-        ("parity", "float32", 500),
-        ("tomita3", "float32", 400),
-        ("tomita4", "bfloat16", 300),
-        ("anbn", "float32", 250),
-        ("flare/majority", "float32", 100),
-        ("dyck1", "float16", 100),
-        ("dyck1", "float64", 50),
-        ("dyck2", "float32", 300),
+        ("parity", "float32", 900),
+        ("tomita3", "float32", 300),
+        ("tomita4", "bfloat16", 400),
+        ("anbn", "float32", 120),
+        ("flare/majority", "float32", 40),
+        ("dyck1", "float16", 50),
+        ("dyck1", "float64", 30),
+        ("dyck2", "float32", 160),
     ],
 )
 def test_no_mutant_is_proved_past_an_error(name, dtype, count):

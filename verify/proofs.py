@@ -126,7 +126,7 @@ def check_proof(
         within=within.source if within else None,
         errors=certificate.errors,
         detail="\n".join(
-            filter(None, [detail, within and f"it keeps to the strings of:\n{within}"])
+            filter(None, [detail, f"it keeps to the strings of:\n{within}" if within else ""])
         ),
     )
 

@@ -15,7 +15,7 @@ from hardwire.verify.prover.plan import Attempt, Goal
 
 class Prover:
     def __init__(self, inquiry: Inquiry) -> None:
-        self.inquiry = inquiry
+        self.inquiry, self._hopeless = inquiry, False
 
     @cached_property
     def _goal(self) -> Goal | None:
@@ -35,7 +35,7 @@ class Prover:
 
     def refine(self) -> None:
         """Finer and finer boxes, for a trained network against a finite machine."""
-        if self._goal and self.inquiry.machine.is_finite:
+        if self._goal and self.inquiry.machine.is_finite and not self._hopeless:
             self._consider(self._goal, strategy.refinements(self._goal))
 
     def scout(self) -> None:
@@ -47,6 +47,7 @@ class Prover:
         for attempt in attempts:
             if attempt.lead is not None:
                 self.inquiry.leads[attempt.lead] = None
+            self._hopeless |= attempt.hopeless
             if attempt.wears_out:
                 self.inquiry.horizon = max(self.inquiry.horizon or 0, int(attempt.reach))
 

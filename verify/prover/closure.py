@@ -1,6 +1,7 @@
 """One attempt: steps nodes, breadth first, until every successor lies in a node or one fails."""
 
 from collections import defaultdict
+from functools import reduce
 from itertools import compress, islice
 
 import numpy as np
@@ -19,7 +20,9 @@ from hardwire.verify.prover.plan import Attempt, Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Successors, Word
 from hardwire.verify.prover.table import Table, with_slack
 
+TOO_MANY = "the network has too many distinct states"
 _MOST_UNROLLED = 64  # a proof that starts at a greater length starts here instead
+_MOST_ROUNDS = 256
 _MOST_NODES = 500_000
 _MOST_STRIDE = 256
 
@@ -45,6 +48,7 @@ class _Closure:
         self.kinds: dict[tuple[Word, tuple[float, ...]], int] = {}
         self.topped: dict[int, set[int]] = defaultdict(set)  # stepped nodes, by their top's kind
         self.at: tuple[int, str | None] = 0, None  # the node and symbol being worked on
+        self.wholly_wrong: tuple[float, ...] | None = None  # the answer that a whole box denies
 
     def run(self) -> Attempt:
         try:
@@ -64,13 +68,11 @@ class _Closure:
                     del self.pending[number]
                 if asked.any():
                     self._step(list(compress(block, asked)), boxes.rows(asked))
-                if (
-                    self.plan.steps
-                    and (steps := steps + len(block)) > self.plan.steps
-                    and self.pending
-                ):
+                # A round costs much the same however few nodes it has, so each is charged a least.
+                steps += max(len(block), (self.plan.steps or 0) // _MOST_ROUNDS)
+                if self.plan.steps and steps > self.plan.steps and self.pending:
                     self.at, block = (next(iter(self.pending)), None), []
-                    raise Stuck("the network has too many distinct states")
+                    raise Stuck(TOO_MANY)
         except MayOverflow:
             self.at, failure = (block[0], None), f"a sum may overflow {self.goal.arithmetic.name}"
         except Stuck as stuck:
@@ -90,8 +92,12 @@ class _Closure:
             self.nodes[n].early for n in block
         ]
         self.judged.update(compress(block, right))
-        for number in compress(block, ~right):
-            self.at = number, None
+        for row, number in compress(enumerate(block), ~right):
+            self.at, opposite = (number, None), -np.array(expected[row : row + 1])
+            if not self.table.has_joined and self.stepper.is_right(
+                boxes.rows(np.array([row])), opposite
+            ):
+                self.wholly_wrong = expected[row]
             raise Stuck("the output may be wrong")
 
     def _step(self, block: list[int], boxes: Batch) -> None:
@@ -151,7 +157,7 @@ class _Closure:
         for number in changed:
             if self.table.crowd[self.nodes[number].view] > self.crowd or number > _MOST_NODES:
                 self.at = number, None
-                raise Stuck("the network has too many distinct states")
+                raise Stuck(TOO_MANY)
 
     def _read_updates(self, results: Batch, updates: list[Updates]) -> list[Updates]:
         """What the first cell that mirrors each register is nearest to doing."""
@@ -206,6 +212,10 @@ class _Closure:
             where = self.successors.views.describe(self.invariant.views[self.nodes[number].view])
             attempt.failure = f"{failure} in {where}" + (f" on {quote(last)}" if last else "")
             attempt.lead = _path(parents, number) if number in parents else None
+            if self.wholly_wrong and attempt.lead is not None:
+                question = self.goal.question
+                position = reduce(question.step, attempt.lead, question.start)
+                attempt.hopeless = question.expected(position) == self.wholly_wrong
         return attempt
 
     def _keep_only(self, kept: list[int]) -> None:

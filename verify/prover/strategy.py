@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hardwire.verify.checker import drift
 from hardwire.verify.checker.intervals import MayOverflow
-from hardwire.verify.prover.closure import close
+from hardwire.verify.prover.closure import TOO_MANY, close
 from hardwire.verify.prover.links import observed_links
 from hardwire.verify.prover.plan import Attempt, Goal, Plan
 
@@ -27,8 +27,8 @@ def attempts(goal: Goal) -> Iterator[list[Attempt]]:
             yield [attempt]
         else:
             yield list(_drifting(goal, plan, attempt))
-        if closed:
-            return  # only the arithmetic limits this plan, and it would limit any other
+        if closed or attempt.hopeless:
+            return  # what limits this plan would limit any other
 
 
 def refinements(goal: Goal) -> Iterator[list[Attempt]]:
@@ -37,7 +37,7 @@ def refinements(goal: Goal) -> Iterator[list[Attempt]]:
         steps = _REFINING_WORK // (len(goal.equations.initial) * len(goal.machine.alphabet))
         for grid in _GRIDS:
             yield [attempt := close(goal, Plan(grid=grid, nodes_a_view=steps, steps=max(1, steps)))]
-            if attempt.failure.startswith("the network has too many") and grid < 1:
+            if attempt.hopeless or (attempt.failure.startswith(TOO_MANY) and grid < 1):
                 return
 
 

@@ -40,6 +40,10 @@ class Table:
         self._is_relu = network.architecture == "relu"
         self._ceiling = np.where(self._is_cell | self._is_relu, np.inf, 1.0)
 
+    @property
+    def has_joined(self) -> bool:
+        return max(self._joins) > 1
+
     def absorb(self, boxes: Batch, places: Sequence[Place]) -> tuple[list[int], list[int]]:
         """Gives the node that now holds each box, and the nodes that are new or have grown."""
         rest, known = self.stepper.rest, len(self.nodes)
