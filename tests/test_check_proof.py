@@ -32,7 +32,8 @@ def proof(tmp_path):
         ("tomita3", "bfloat16"),
         ("anbn", "float32"),
         ("dyck1", "real"),
-        ("marked-palindrome", "float64"),
+        ("marked-palindrome", "float32"),
+        ("parity", "float64"),
         ("marked-palindrome", "real"),
     ],
 )

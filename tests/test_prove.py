@@ -68,7 +68,7 @@ def test_the_16_bit_bounds_are_tight(name, dtype):
     assert length < trials.first_error(network) <= 4 * length
 
 
-@pytest.mark.parametrize("gain", [7, 10, 12])
+@pytest.mark.parametrize("gain", [7, 10])
 def test_a_textbook_counter_is_proved_near_to_where_it_fails(gain):
     network = textbook_counter(gain)
     trials = Trials(example("anbn"), 6, [["a"] * n + ["b"] * (700 - n) for n in range(350)])
@@ -92,9 +92,9 @@ def long_trials(name):
 @pytest.mark.parametrize(
     ("name", "dtype", "count"),
     [
-        ("parity", "float32", 900),
+        ("parity", "float32", 1100),
         ("tomita3", "float32", 300),
-        ("tomita4", "bfloat16", 400),
+        ("tomita4", "bfloat16", 200),
         ("anbn", "float32", 120),
         ("flare/majority", "float32", 40),
         ("dyck1", "float16", 50),

@@ -7,6 +7,7 @@ from itertools import compress, islice
 import numpy as np
 
 from hardwire.automata.graph import reachable_states, useful_states
+from hardwire.base.limits import LimitError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
@@ -77,6 +78,8 @@ class _Closure:
             self.at, failure = (block[0], None), f"a sum may overflow {self.goal.arithmetic.name}"
         except Stuck as stuck:
             failure = str(stuck)
+        except LimitError as error:
+            failure = error.cause
         self.pending |= dict.fromkeys(block)
         return self._attempt(failure)
 

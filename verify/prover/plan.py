@@ -46,7 +46,7 @@ class Attempt:
     leaks: set[Leak]
     failure: str = ""
     lead: String | None = None  # a string that leads to where the proof failed
-    hopeless: bool = False  # `lead` looks like a real error, which no other attempt could pass
+    hopeless: bool = False  # `lead` looks like a real error, which no finer view could pass
     wears_out: bool = False  # only drift or the dtype's range ends it
 
     @property

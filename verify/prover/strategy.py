@@ -19,7 +19,10 @@ _DRIFTING = "the gates are not exact, and the memory may drift too far"
 
 def attempts(goal: Goal) -> Iterator[list[Attempt]]:
     """For each plan, attempts whose invariants hold to their `max_length`, drift included."""
+    hopeless: list[Plan] = []
     for plan in _plans(goal):
+        if replace(plan, clip=1) in hopeless:
+            continue
         attempt = close(goal, plan)
         closed = not attempt.failure
         if drift.is_exact(attempt.leaks):
@@ -27,8 +30,9 @@ def attempts(goal: Goal) -> Iterator[list[Attempt]]:
             yield [attempt]
         else:
             yield list(_drifting(goal, plan, attempt))
-        if closed or attempt.hopeless:
-            return  # what limits this plan would limit any other
+        if closed:
+            return  # only the arithmetic limits this plan, and it would limit any other
+        hopeless += [replace(plan, clip=1)] * attempt.hopeless
 
 
 def refinements(goal: Goal) -> Iterator[list[Attempt]]:
