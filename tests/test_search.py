@@ -167,4 +167,4 @@ def test_the_published_stack_rnn_overflows_its_stack():
     describe = {"head": "next", "outputs": symbols, "stack_depth": 104}
     network = hardwire.load(corpus("networks/dyck2_stack_rnn.pth"), describe=describe)
     assert verify(example("dyck2"), network, min_length=1, max_length=8).verdict == "checked"
-    assert verify(example("dyck2"), network, min_length=1).verdict == "refuted"
+    assert verify(example("dyck2"), network, min_length=1, count=2).verdict == "refuted"
