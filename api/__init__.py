@@ -26,6 +26,7 @@ __all__ = [
     "from_torch",
     "load",
     "parse",
+    "scramble",
 ]
 
 # Imported on first use, so that `import hardwire` costs neither torch nor NumPy.
@@ -111,4 +112,11 @@ def compile(machine: "Machine", to: str | None = None, *, dtype: object = "float
     """Hand-sets a network's weights. By default the target follows the machine's kind."""
     from hardwire.compiler.driver import compile_machine
 
-    return compile_machine(machine, to, dtype)
+    return compile_machine(machine, to, dtype).network
+
+
+def scramble(network: "Network", seed: int) -> "tuple[Network, dict[str, Any]]":
+    """The same language in a hidden basis, and the answer key that says what each unit is."""
+    from hardwire.compiler import scrambling
+
+    return scrambling.scramble(network, seed)

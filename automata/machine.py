@@ -112,6 +112,18 @@ class Move:
                 amount += action.amount
         return resets, amount
 
+    def stack_effect(self) -> tuple[int, tuple[str, ...]]:
+        """How many symbols the move pops, and what it then leaves on top, the top first."""
+        pops, word = 0, []
+        for action in self.actions:
+            if isinstance(action, Push):
+                word.append(action.symbol)
+            elif word:
+                word.pop()
+            else:
+                pops += 1
+        return pops, tuple(reversed(word))
+
 
 @dataclass(frozen=True, slots=True)
 class Accept:

@@ -1,5 +1,6 @@
 """The commands `compile`, `run` and `examples`."""
 
+import json
 from itertools import chain, islice
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 import hardwire
 from hardwire.base.errors import Place
+from hardwire.base.files import replacing
 from hardwire.base.strings import parse_string, read_strings
 from hardwire.cli.inputs import DTYPES, load_machine, reading_flags
 from hardwire.cli.terminal import progress, say
@@ -16,25 +18,46 @@ _PROOF_SECONDS = 5
 
 @click.command("compile", epilog="Example: hardwire compile example:anbn -o anbn.safetensors")
 @click.argument("machine")
-@click.option("--to", metavar="TARGET", help="srnn, lstm or stack-rnn; by default, by its kind.")
+@click.option("--to", metavar="TARGET", help="srnn, relu, gru, lstm or stack-rnn.")
 @click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
 @click.option("--head", type=click.Choice(["accept"]), default="accept", expose_value=False)
 @click.option("-o", "--output", metavar="NET", required=True, help="A .safetensors or .pt file.")
+@click.option(
+    "--scramble",
+    type=click.IntRange(0),
+    metavar="SEED",
+    help="Hide the units' meaning, and write it to NET.key.json.",
+)
 @click.option("--no-proof", is_flag=True, help="Do not end by proving the result.")
 @reading_flags
 def compile_command(
-    machine: str, to: str | None, dtype: str, output: str, no_proof: bool, reading: Any
+    machine: str,
+    to: str | None,
+    dtype: str,
+    output: str,
+    scramble: int | None,
+    no_proof: bool,
+    reading: Any,
 ) -> None:
     """Write a network that recognises MACHINE's language, and say how far it is proved."""
+    from hardwire.compiler.driver import compile_machine
     from hardwire.networks.storage import require_network_suffix
 
     require_network_suffix(output)
     with progress():
         loaded = load_machine(machine, **reading)
-        network = hardwire.compile(loaded, to, dtype=dtype)
-        network.save(output)
-    sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
+        network, margin = compile_machine(loaded, to, dtype)
+        if scramble is None:
+            network.save(output)
+        else:
+            network, key = hardwire.scramble(network, scramble)
+            with replacing(f"{output}.key.json") as scratch:
+                scratch.write_text(json.dumps(key, indent=1) + "\n")
+                network.save(output)
+    sizes = f"{len(network.units):,} units, {network.parameters:,} parameters, margin {margin:g}"
     say(f"wrote {output}: {network.architecture}, {sizes}, {network.dtype}")
+    if scramble is not None:
+        say(f"wrote {output}.key.json: the answer key")
     if not no_proof:
         from hardwire.verify import verify
 

@@ -1,34 +1,57 @@
 """The circuit: the one form between machines and weights.
 
-At most one unit is on at a time. It names the move that the machine has just made, so a state is
-the sum of the units that lead into it, and a machine that has no move left has every unit off.
+A unit is on or off. A control unit names the move that the machine has just made, so a state is
+the sum of the units that lead into it, and a machine that has no move left has them all off. The
+control of a deterministic machine has at most one on at a time.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
-# Stands for the unit that is on before the first symbol. Every real unit's name has an arrow.
+from hardwire.compiler.linear import Linear, total
+
+# Stands for the unit that is on before the first symbol. No real unit's name is one word.
 START = "start"
 
-# The signs (-1, 0, 1) that each of some counters may have, in the order of their names.
+# The values that each of some counters may have, in the order of their labels. They are clipped:
+# 2 stands for any value from there up, and -2 for any from there down.
 Signs = tuple[tuple[str, frozenset[int]], ...]
 
 
 @dataclass(frozen=True)
 class Clause:
-    """True when one of `units` is on and each other part holds; None asks nothing."""
+    """True when `form` is positive and the counters have `signs`.
 
-    units: tuple[str, ...]
-    symbols: tuple[str, ...] | None = None
-    tops: tuple[str | None, ...] | None = None  # the stack's top cell; None is the empty stack
+    `form` has whole weights on the truth values of units, symbols and tops of the stack.
+    """
+
+    form: Linear
+    peak: int = 1  # `form` is never more than this; 1 wherever there are `signs`
     signs: Signs = ()
+
+    def also(self, truth: Linear) -> "Clause":
+        """The conjunction with something that is 0 or 1."""
+        return replace(self, form=self.form + (truth - 1) * self.peak)
+
+
+def one_of(units: Iterable[str], signs: Signs = ()) -> Clause:
+    """For units of which at most one is on."""
+    return Clause(total("unit", units), signs=signs)
+
+
+def any_of(units: Iterable[str]) -> Clause:
+    """For units that may be on together."""
+    form = total("unit", units)
+    return Clause(form, max(1, len(form.terms)))
 
 
 @dataclass(frozen=True)
 class Counter:
-    name: str
-    steps: Mapping[str, int]  # what each symbol adds: -1 or 1, and 0 where it is not listed
-    resets: frozenset[str]  # the symbols that set it to zero
+    name: str  # the machine's counter
+    label: str  # what `Signs` and the names of units call the number that is stored for it
+    step: Linear  # what is added to that number: -1, 0 or 1
+    reset: Linear  # 1 where it is set to zero instead, else 0
+    scale: int | None = None  # set if that number lags a step behind: the counts in each of its own
 
 
 @dataclass(frozen=True)
@@ -40,3 +63,4 @@ class Circuit:
     cells: tuple[str, ...] = ()  # what the stack can hold
     pushes: Mapping[str, str] = field(default_factory=dict)  # unit -> cell; every other unit pops
     block: int = 1  # machine stack symbols in one cell
+    members: Mapping[str, str] = field(default_factory=dict)  # unit -> state, if several can be on

@@ -1,32 +1,62 @@
-"""`compile_machine`: machine -> circuit -> weights."""
+"""`compile_machine`: machine -> circuits -> the weights of the smallest."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import determinize
-from hardwire.base.errors import HardwireError, suggestion
+from hardwire.base.errors import HardwireError
 from hardwire.compiler.circuit import Circuit
 from hardwire.compiler.counting import counting_circuit
+from hardwire.compiler.finite import finite_circuits
 from hardwire.compiler.linear import Weights
+from hardwire.compiler.pairings import choose_target
 from hardwire.compiler.pushdown import pushdown_circuit
+from hardwire.compiler.targets.gru import lower_gru
 from hardwire.compiler.targets.lstm import lower_lstm
+from hardwire.compiler.targets.relu import lower_relu
 from hardwire.compiler.targets.srnn import lower_srnn
 from hardwire.compiler.targets.stack_rnn import lower_stack_rnn
-from hardwire.networks.dtypes import arithmetic_named
-from hardwire.networks.metadata import Architecture, Metadata
+from hardwire.networks.dtypes import Arithmetic, arithmetic_named
+from hardwire.networks.metadata import Architecture, Member, Metadata
 from hardwire.networks.network import Network
 
-_LOWERINGS = {"srnn": lower_srnn, "lstm": lower_lstm, "stack-rnn": lower_stack_rnn}
-# The targets that take each kind of memory, the default first.
-_TARGETS: dict[str, tuple[Architecture, ...]] = {
-    "finite memory": ("srnn", "lstm", "stack-rnn"),
-    "counters": ("lstm",),
-    "a stack": ("stack-rnn",),
+_LOWERINGS = {
+    "srnn": lower_srnn,
+    "relu": lower_relu,
+    "gru": lower_gru,
+    "lstm": lower_lstm,
+    "stack-rnn": lower_stack_rnn,
 }
+_TALLEST_STAIRCASE = 16
 
 
-def compile_machine(machine: Machine, to: str | None = None, dtype: object = "float32") -> Network:
-    target = _target(machine, to)
-    weights = Weights(arithmetic_named(dtype), machine.place())
-    lowered = _LOWERINGS[target](_circuit(machine), weights)
+class Compiled(NamedTuple):
+    network: Network
+    margin: float  # before rounding, no logit is nearer to zero than this
+
+
+def compile_machine(machine: Machine, to: str | None = None, dtype: object = "float32") -> Compiled:
+    target, arithmetic = choose_target(machine, to), arithmetic_named(dtype)
+    *smaller, last = sorted(_circuits(machine, target, arithmetic), key=lambda c: len(c.units))
+    for circuit in smaller:
+        with suppress(HardwireError):  # its sums may be too long for the dtype
+            return _lower(machine, circuit, target, arithmetic)
+    return _lower(machine, last, target, arithmetic)
+
+
+def _lower(
+    machine: Machine, circuit: Circuit, target: Architecture, arithmetic: Arithmetic
+) -> Compiled:
+    weights = Weights(arithmetic, machine.place())
+    lowered = _LOWERINGS[target](circuit, weights)
+    members = tuple(
+        Member(at, circuit.members[unit])
+        for at, unit in enumerate(lowered.units)
+        if unit in circuit.members
+    )
     metadata = Metadata(
         architecture=target,
         alphabet=machine.alphabet,
@@ -34,28 +64,16 @@ def compile_machine(machine: Machine, to: str | None = None, dtype: object = "fl
         units=lowered.units,
         machine=machine.name,
         max_length=lowered.max_length,
-        hints=lowered.hints,
+        hints=replace(lowered.hints, members=members),
     )
-    return Network(metadata, weights.tensors)
+    return Compiled(Network(metadata, weights.tensors), lowered.margin)
 
 
-def _circuit(machine: Machine) -> Circuit:
+def _circuits(machine: Machine, target: str, arithmetic: Arithmetic) -> Iterable[Circuit]:
     if not machine.alphabet:
         raise HardwireError("the alphabet is empty, so a network has no input", machine.place())
+    # A staircase's sum passes 1, which a ReLU would keep, and needs bits that 16 cannot spare.
+    height = 1 if target == "relu" or arithmetic.bits < 16 else _TALLEST_STAIRCASE
     if machine.is_finite:
-        return counting_circuit(determinize(machine))
-    return counting_circuit(machine) if machine.counters else pushdown_circuit(machine)
-
-
-def _target(machine: Machine, to: str | None) -> Architecture:
-    memory = "finite memory" if machine.is_finite else "counters" if machine.counters else "a stack"
-    for target in _TARGETS[memory]:
-        if to in (None, target):
-            return target
-    if to not in _LOWERINGS:
-        raise HardwireError(f"unknown target {to}", hint=suggestion(str(to), _LOWERINGS, "targets"))
-    reason = "Hardwire has no construction for that"
-    if to == "srnn":
-        reason = "saturated tanh units hold only finitely many states"
-    cause = f"{to} cannot take a machine with {memory}: {reason}"
-    raise HardwireError(cause, machine.place(), hint=f"use --to {' or '.join(_TARGETS[memory])}")
+        return finite_circuits(machine, height, overlap=target in ("srnn", "gru", "lstm"))
+    return [(counting_circuit if machine.counters else pushdown_circuit)(machine, height)]

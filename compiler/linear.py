@@ -64,6 +64,16 @@ class Weights:
         self._matrix(f"{name}.weight", rows, kind, inputs)
         self.vector(f"{name}.bias", [row.constant for row in rows])
 
+    def readout(self, rows: Sequence[Linear], units: Sequence[str], margin: float) -> float:
+        """Accepts where some row is positive. `margin` is the rows'; this gives the logit's."""
+        if len(rows) <= 1:
+            self.linear("readout", rows or [Linear(constant=-margin)], "unit", units)
+            return margin
+        clauses = [str(index) for index in range(len(rows))]
+        self.linear("readout.0", rows, "unit", units)
+        self.linear("readout.2", [total("clause", clauses) - margin / 2], "clause", clauses)
+        return margin / 2
+
     def vector(self, name: str, values: Sequence[float] | Sequence[Sequence[float]]) -> None:
         self.tensors[name] = self._stored(np.array(values, np.float64))
 

@@ -9,12 +9,13 @@ from collections.abc import Collection
 
 from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
-from hardwire.compiler.circuit import START, Circuit, Clause
+from hardwire.compiler.circuit import START, Circuit, Clause, one_of
 from hardwire.compiler.cover import Label, cover, merge_equal_rows
+from hardwire.compiler.linear import Linear, total
 from hardwire.compiler.realtime import Holding, RealTime, Word, real_time
 
 
-def pushdown_circuit(machine: Machine) -> Circuit:
+def pushdown_circuit(machine: Machine, height: int) -> Circuit:
     form = real_time(machine)
     cells = _cells(form)
     names = {cell: None for variants in cells.values() for cell in variants.values() if cell}
@@ -32,20 +33,29 @@ def pushdown_circuit(machine: Machine) -> Circuit:
     for (source, symbol, label), tested in tops.items():
         if tested.keys() != seen[source]:
             label = label._replace(tops=tuple(sorted(tested, key=lambda cell: cell or "")))
-        label = label._replace(stack_text=_stack_text(label, names))
+        label = label._replace(note=_stack_text(label, names))
         arrows[label].append((_name(source), symbol))
-    control = cover(arrows, _name(form.start), machine.place())
+    control = cover(arrows, [_name(form.start)], height, machine.place())
+    units = {u: _on_top(c, control.labels[u].tops, names) for u, c in control.units.items()}
 
     accepted = [START] if form.accepts[form.start, ()] else []
     accepted += [unit for unit, label in control.labels.items() if label.accepting]
     return Circuit(
         machine.alphabet,
-        control.units,
-        (Clause(tuple(accepted)),),
+        units,
+        (one_of(accepted),),
         cells=tuple(names),
         pushes={unit: label.push for unit, label in control.labels.items() if label.push},
         block=form.block,
     )
+
+
+def _on_top(clause: Clause, tops: tuple[str | None, ...] | None, cells: Collection[str]) -> Clause:
+    if tops is None:
+        return clause
+    if None in tops:
+        return clause.also(Linear(constant=1) - total("top", (c for c in cells if c not in tops)))
+    return clause.also(total("top", filter(None, tops)))
 
 
 def _cells(form: RealTime) -> dict[Word, dict[Word, str | None]]:

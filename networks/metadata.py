@@ -35,11 +35,21 @@ class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     offset: float
 
 
+class Member(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A unit that is high, or low if `sign` is -1, when an NFA has just entered `state`."""
+
+    unit: Index
+    state: str
+    sign: Literal[1, -1] = 1
+
+
 class Hints(msgspec.Struct, frozen=True, omit_defaults=True):
     """What the compiler meant. A proof may start from these, but checks them like any guess."""
 
     links: tuple[Link, ...] = ()
+    members: tuple[Member, ...] = ()
     block: Annotated[int, msgspec.Meta(ge=1)] = 1  # machine stack symbols in one stack cell
+    scales: tuple[tuple[str, Annotated[int, msgspec.Meta(ge=1)]], ...] = ()  # counts in a cell's 1
 
 
 class Metadata(msgspec.Struct, frozen=True):

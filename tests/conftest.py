@@ -4,6 +4,8 @@ from hypothesis import settings
 
 from hardwire.cli.main import main
 
+from stock import Stock
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)  # the test workers already take every core
@@ -19,3 +21,14 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def stock(tmp_path):
+    """Saves a network, and loads the file with none of our code."""
+
+    def saved(network):
+        network.save(tmp_path / "net.safetensors")
+        return Stock(tmp_path / "net.safetensors")
+
+    return saved

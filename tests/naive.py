@@ -2,6 +2,7 @@
 
 import operator
 import random
+import re
 from dataclasses import dataclass
 from itertools import product
 
@@ -18,6 +19,7 @@ class Naive:
     counters: list
     moves: list  # (source, symbol, guards, target, actions)
     accepting: list  # (state, guards)
+    depth: int | None = None
 
     @property
     def text(self):
@@ -26,6 +28,7 @@ class Naive:
 
         lines = [f"{self.kind} random", "alphabet " + " ".join(self.alphabet)]
         lines += ["counters " + " ".join(self.counters)] if self.counters else []
+        lines += [f"depth {self.depth}"] if self.depth is not None else []
         lines += ["states " + " ".join(self.states), f"start {self.states[0]}"]
         lines += [f"accept {q}{clause('if', ' and ', guards)}" for q, guards in self.accepting]
         for source, symbol, guards, target, actions in self.moves:
@@ -42,7 +45,9 @@ class Naive:
         state, counters, stack = config
         for source, read, guards, target, actions in self.moves:
             if (source, read) == (state, symbol) and all(holds(g, counters, stack) for g in guards):
-                return act(target, actions, dict(counters), list(stack))
+                after = act(target, actions, dict(counters), list(stack))
+                fits = after is None or self.depth is None or len(after[2]) <= self.depth
+                return after if fits else None
         return None
 
     def final(self, config):
@@ -150,6 +155,33 @@ def random_counter(seed):
     return Naive("counter", alphabet, states, counters, moves, accepting)
 
 
+def random_general_counter(seed, counters=("n", "m")):
+    """Each move has updates of its own: steps of up to 2, resets, and resets with a step after."""
+    rng = random.Random(seed)
+    alphabet, states = _skeleton(rng, 2)
+
+    def update(c):
+        step = [(c, rng.choice(["+=", "-="]), rng.choice("112"))]
+        reset = [(c, "=", "0")]
+        return rng.choices([step, [], reset, reset + step], [12, 5, 2, 1])[0]
+
+    def cases():
+        tested = rng.sample(counters, min(len(counters), rng.choice([0, 1, 1, 2])))
+        splits = [rng.choice([("==", "!="), ("==", ">", "<")]) for _ in tested]
+        return [
+            [(c, r, "0") for c, r in zip(tested, case, strict=True)] for case in product(*splits)
+        ]
+
+    moves = [
+        (q, symbol, guards, rng.choice(states), [a for c in counters for a in update(c)])
+        for q, symbol in product(states, alphabet)
+        for guards in cases()
+        if rng.random() < 0.95
+    ]
+    accepting = [(q, guards) for q in states for guards in cases() if rng.random() < 0.5]
+    return Naive("counter", alphabet, states, list(counters), moves, accepting)
+
+
 def random_pda(seed):
     rng = random.Random(seed)
     alphabet, states = _skeleton(rng, 3)
@@ -178,6 +210,52 @@ def random_pda(seed):
     ]
     accepting = [(q, guards) for q in states for guards in cases() if rng.random() < 0.5]
     return Naive("pda", alphabet, states, [], moves, accepting)
+
+
+def random_bounded_pda(seed):
+    """Some moves push or pop two cells."""
+    naive, rng = random_pda(seed), random.Random(seed)
+    naive.depth = rng.randint(3, 5)
+    for *_, actions in naive.moves:
+        actions += actions[-1:] * (rng.random() < 0.15)
+    return naive
+
+
+def dyck(kinds, depth):
+    moves = [("q", f"o{n}", [], "q", [("push", f"s{n}")]) for n in range(kinds)]
+    moves += [("q", f"c{n}", [("top", "==", f"s{n}")], "q", [("pop",)]) for n in range(kinds)]
+    return Naive("pda", [move[1] for move in moves], ["q"], [], moves, [("q", [("empty",)])], depth)
+
+
+def avoiding(*patterns):
+    """No pattern is a subsequence. The states are a product, which units can share."""
+    moves = []
+    for places in product(*(range(len(pattern)) for pattern in patterns)):
+        for symbol in "abc":
+            after = [n + (p[n] == symbol) for n, p in zip(places, patterns, strict=True)]
+            if all(n < len(p) for n, p in zip(after, patterns, strict=True)):
+                source, target = ("q" + "".join(map(str, part)) for part in (places, after))
+                moves.append((source, symbol, [], target, []))
+    states = list(dict.fromkeys(move[n] for move in moves for n in (0, 3)))
+    return Naive("dfa", list("abc"), states, [], moves, [(q, []) for q in states])
+
+
+@dataclass
+class Pattern:
+    """Python's own matcher is the interpreter."""
+
+    pattern: str
+    alphabet = ("a", "b")
+
+    @property
+    def text(self):
+        return f'regex r\nalphabet a b\npattern "{self.pattern}"'
+
+    def accepts(self, string):
+        return bool(re.fullmatch(self.pattern, "".join(string)))
+
+    def long_strings(self, rng, length, count):
+        return [rng.choices(self.alphabet, k=rng.randrange(length)) for _ in range(6 * count)]
 
 
 RANDOM = {"dfa": random_dfa, "counter": random_counter, "pda": random_pda}

@@ -1,6 +1,7 @@
 """Runs a network file with safetensors and stock torch. Imports nothing of ours."""
 
 import json
+from functools import partial
 
 import torch
 from safetensors import safe_open
@@ -16,7 +17,8 @@ class Stock:
         self.alphabet, self.architecture = self.metadata["alphabet"], self.metadata["architecture"]
         self.dtype = self.tensors["rnn.weight_hh_l0"].dtype
         self.hidden = hidden = self.tensors["rnn.weight_hh_l0"].shape[1]
-        stock = nn.LSTM if self.architecture == "lstm" else nn.RNN
+        relu = partial(nn.RNN, nonlinearity="relu")
+        stock = {"lstm": nn.LSTM, "gru": nn.GRU, "relu": relu}.get(self.architecture, nn.RNN)
         self.rnn = self._loaded(stock(len(self.alphabet), hidden, batch_first=True), "rnn.")
         readout = nn.Linear(hidden, 1)
         if "readout.0.bias" in self.tensors:

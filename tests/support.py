@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import random
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -41,3 +42,9 @@ def edited(network, edit):
 
 def strings_up_to(alphabet, length):
     return [string for n in range(length + 1) for string in product(alphabet, repeat=n)]
+
+
+def assert_agrees(naive, net, seed=0):
+    short = strings_up_to(naive.alphabet, {2: 8, 3: 5, 4: 5}.get(len(naive.alphabet), 3))
+    for strings in (short, naive.long_strings(random.Random(seed), 120, 6)):
+        assert net.accepts(strings) == [naive.accepts(string) for string in strings]

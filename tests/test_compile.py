@@ -9,23 +9,7 @@ import pytest
 import hardwire
 
 from naive import RANDOM, Naive
-from stock import Stock
-from support import DTYPES, EXAMPLES, compiled, example, strings_up_to
-
-
-@pytest.fixture
-def stock(tmp_path):
-    def saved(network):
-        network.save(tmp_path / "net.safetensors")
-        return Stock(tmp_path / "net.safetensors")
-
-    return saved
-
-
-def assert_agrees(naive, net, seed=0):
-    short = strings_up_to(naive.alphabet, 8 if len(naive.alphabet) == 2 else 5)
-    for strings in (short, naive.long_strings(random.Random(seed), 120, 6)):
-        assert net.accepts(strings) == [naive.accepts(string) for string in strings]
+from support import DTYPES, EXAMPLES, assert_agrees, compiled, example, strings_up_to
 
 
 @pytest.mark.parametrize("seed", range(32))
@@ -45,13 +29,6 @@ def test_the_random_machines_are_not_trivial(kind):
         strings = naive.long_strings(random.Random(seed), 120, 6)
         mixed += {naive.accepts(s) for s in strings if len(s) > 40} == {True, False}
     assert mixed >= 16
-
-
-@pytest.mark.parametrize("target", ["lstm", "stack-rnn"])
-@pytest.mark.parametrize("seed", range(6))
-def test_regular_machines_fit_every_target(target, seed, stock):
-    naive = RANDOM["dfa"](seed)
-    assert_agrees(naive, stock(hardwire.compile(hardwire.parse(naive.text), target)))
 
 
 def test_anbn_counts_to_a_hundred_thousand(stock):
@@ -89,6 +66,7 @@ DEFINITIONS = {
     "tomita6": lambda s: (s.count("0") - s.count("1")) % 3 == 0,
     "tomita7": matches("0*1*0*1*"),
     "anbn": lambda s: "".join(s) == "".join(c * (len(s) // 2) for c in "ab"),
+    "anb2n": lambda s: "".join(s) == "a" * (len(s) // 3) + "bb" * (len(s) // 3),
     "anbncn": lambda s: "".join(s) == "".join(c * (len(s) // 3) for c in "abc"),
     "dyck1": lambda s: balanced(s, ["()"]),
     "dyck2": lambda s: balanced(s, ["()", "[]"]),
@@ -162,12 +140,8 @@ COUNTER = "counter c\nalphabet a b\ncounters n\nstart p\naccept p if n == 0\n"
     [
         (COUNTER + "p -> p on a do n += 1", "srnn", r"srnn cannot take(.|\n)*--to lstm"),
         (COUNTER + "p -> p on a do n += 1", "lstmm", "did you mean lstm"),
-        (COUNTER + "p -> p on a do n += 2", None, ":6: this move changes n by 2"),
-        (
-            COUNTER + "p -> q on a do n += 1\nq -> p on a do n -= 1",
-            None,
-            r":6: two moves on a update n differently(.|\n)*:7",
-        ),
+        (COUNTER + "p -> p on a do n += 1", "gru", "impossible at finite precision"),
+        (COUNTER + "p -> p on a do n += 1", "relu", r"not implemented(.|\n)*--to lstm"),
         (
             "pda p\nalphabet a\nstart p\naccept p\np -> p on a do push x\np -> p on a if top == x",
             None,

@@ -1,5 +1,7 @@
 """Other people's machines, and their labelled strings."""
 
+import statistics
+
 import pytest
 
 import hardwire
@@ -39,6 +41,7 @@ def saved(network, folder):
 def test_every_file_is_proved_or_is_refused_for_its_reason(folder):
     paths = sorted(path for path in corpus(folder).rglob("*") if path.suffix in SUFFIXES)
     assert len(paths) > 20
+    savings = []
     for path in paths:
         if cause := reason(path, UNREAD):
             with pytest.raises(hardwire.HardwireError, match=cause):
@@ -53,6 +56,9 @@ def test_every_file_is_proved_or_is_refused_for_its_reason(folder):
         # The largest take many seconds each; benchmarks/bench_corpus.py proves those too.
         if len(network.units) * len(machine.alphabet) < 2000:
             assert verify(machine, network, method="prove").max_length is None, path.name
+        if path.parent.name == "att":
+            savings.append(len(machine.states) * len(machine.alphabet) / len(network.units))
+    assert folder != "att" or statistics.geometric_mean(savings) >= 12.5
 
 
 @pytest.mark.parametrize(

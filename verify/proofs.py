@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -15,16 +16,19 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text, replacing
 from hardwire.base.progress import OutOfTime, tick, time_limit
-from hardwire.networks.dtypes import arithmetic_named
+from hardwire.networks.dtypes import Arithmetic, arithmetic_named
 from hardwire.networks.network import Network
 from hardwire.verify.binding import bind, file_assumptions, question_for
-from hardwire.verify.checker.certificate import FORMAT, Certificate, Invariant, Rejected
+from hardwire.verify.checker.certificate import FORMAT, Certificate, Flags, Invariant, Rejected
 from hardwire.verify.checker.check import Checker
-from hardwire.verify.checker.drift import Leak
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.flags import FlagChecker
 from hardwire.verify.checker.wellformed import require
 from hardwire.verify.question import Question
 from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
+
+if TYPE_CHECKING:
+    from hardwire.verify.solver.obligations import Checked
 
 
 class _Version(msgspec.Struct):
@@ -50,7 +54,7 @@ def network_digest(network: Network) -> str:
 
 
 def write_proof(
-    path: PathLike, invariant: Invariant, question: Question, network: Network, dtype: str
+    path: PathLike, invariant: Invariant | Flags, question: Question, network: Network, dtype: str
 ) -> None:
     digests = machine_digest(question.machine), network_digest(network)
     within = str(question.within) if question.within else None
@@ -106,13 +110,11 @@ def check_proof(
 
         try:
             with time_limit(time):
-                checker = Checker(
-                    invariant, question, Equations(network.cast(arithmetic)), arithmetic
-                )
-                found = checker.check()
+                equations = Equations(network.cast(arithmetic))
+                checked = _checked(invariant, question, equations, arithmetic)
                 if smt_lib is not None:
-                    _export(smt_lib, checker, found)
-                detail = _second_opinion(checker, found) if z3 else ""
+                    _export(smt_lib, checked)
+                detail = _second_opinion(checked) if z3 else ""
         except OutOfTime:
             return unknown("the time ran out, or z3 gave up")
         except KeyboardInterrupt:
@@ -152,21 +154,32 @@ def _read(proof: PathLike) -> Certificate:
         raise Rejected(f"it is not a whole proof file ({error})") from None
 
 
-def _export(path: PathLike, checker: Checker, found: set[Leak]) -> None:
+def _checked(
+    invariant: Invariant | Flags, question: Question, equations: Equations, arithmetic: Arithmetic
+) -> "Checked":
+    if isinstance(invariant, Flags):
+        flags = FlagChecker(invariant, question.machine, equations, arithmetic)
+        flags.check()
+        return flags
+    checker = Checker(invariant, question, equations, arithmetic)
+    return checker, checker.check()
+
+
+def _export(path: PathLike, checked: "Checked") -> None:
     from hardwire.verify.solver.obligations import obligations
 
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write("; Each query below must be unsat.\n(set-logic ALL)\n")
-        for count, obligation in enumerate(obligations(checker, found)):
+        for count, obligation in enumerate(obligations(checked)):
             tick(f"writing obligations: {count:,}")
             file.write(obligation.script())
 
 
-def _second_opinion(checker: Checker, found: set[Leak]) -> str:
+def _second_opinion(checked: "Checked") -> str:
     from hardwire.verify.solver.obligations import obligations
 
     count = 0
-    for count, obligation in enumerate(obligations(checker, found), 1):
+    for count, obligation in enumerate(obligations(checked), 1):
         tick(f"asking z3: obligation {count:,}")
         require(obligation.holds(), f"z3 denies that {obligation.title}")
     return f"z3 agrees on all {count:,} obligations"

@@ -1,5 +1,6 @@
 """The method `prove`: the prover proposes, and only what the checker passes is established."""
 
+import math
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,9 +8,12 @@ from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.check import Checker
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.flags import FlagChecker
+from hardwire.verify.checker.intervals import MayOverflow
 from hardwire.verify.checker.wellformed import beyond_proof
 from hardwire.verify.inquiry import Inquiry
 from hardwire.verify.prover import strategy
+from hardwire.verify.prover.flags import propose_flags
 from hardwire.verify.prover.plan import Attempt, Goal
 
 
@@ -30,8 +34,18 @@ class Prover:
 
     def prove(self) -> None:
         """The attempts that suit hand-set weights. They end soon on any others."""
-        if self._goal:
+        if self._goal and not self._by_flags(self._goal):
             self._consider(self._goal, strategy.attempts(self._goal))
+
+    def _by_flags(self, goal: Goal) -> bool:
+        try:
+            if not (flags := propose_flags(goal)):
+                return False
+            FlagChecker(flags, goal.machine, goal.equations, goal.arithmetic).check()
+        except (Rejected, MayOverflow):
+            return False  # nodes may yet serve, and where they fail they leave a lead
+        self.inquiry.proved, self.inquiry.invariant = math.inf, flags
+        return True
 
     def refine(self) -> None:
         """Finer and finer boxes, for a trained network against a finite machine."""

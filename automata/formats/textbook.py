@@ -67,7 +67,7 @@ def pushdown_form(machine: Machine) -> Pushdown:
         return [bottom if top is None else top for top in passing]
 
     for move in machine.moves:
-        pops, word = _net_effect(move)
+        pops, word = move.stack_effect()
         if not pops:
             rules += (
                 Rule(move.source, move.target, move.symbol, top, (*word, top))
@@ -85,16 +85,3 @@ def pushdown_form(machine: Machine) -> Pushdown:
         rules += (Rule(a.state, finals[-1], None, t, (t,)) for a in guarded for t in tops(a.guards))
     states = dict.fromkeys([*machine.states, *(s for rule in rules for s in rule[:2]), *finals])
     return Pushdown(list(states), finals, bottom, cells, list(dict.fromkeys(rules)))
-
-
-def _net_effect(move: Move) -> tuple[int, tuple[str, ...]]:
-    """How many symbols the move pops, and what it then leaves on top, the top first."""
-    pops, word = 0, []
-    for action in move.actions:
-        if isinstance(action, Push):
-            word.append(action.symbol)
-        elif word:
-            word.pop()
-        else:
-            pops += 1
-    return pops, tuple(reversed(word))

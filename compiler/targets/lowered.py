@@ -8,5 +8,6 @@ from hardwire.networks.metadata import Hints
 @dataclass(frozen=True)
 class Lowered:
     units: tuple[str, ...]
+    margin: float  # before rounding, no logit is nearer to zero than this
     hints: Hints = field(default_factory=Hints)
     max_length: int | None = None  # how far the dtype can count, where that matters

@@ -4,16 +4,14 @@ Invariant: after each symbol a unit is exactly 1 if it is on and exactly -1 if n
 `running` is 1. Before the first symbol all are 0. In both cases (unit + running) / 2 is the unit's
 truth value and 1 - running is the start's, so the zero vector serves as the start state.
 
-A step keeps it: each part of a clause is a sum of truth values that is 0 or 1, so with k parts
-2 * (their sum - k) + 1 is 1 where the clause holds and at most -1 elsewhere. That is a sum of
-small integers, exact in any order, and the gain carries it to where tanh is exactly 1 or -1.
+A step keeps it: twice a clause's form, less 1, is at least 1 where the clause holds and at most -1
+elsewhere. That is a sum of small integers, exact in any order, and the gain carries it to where
+tanh is exactly 1 or -1.
 """
-
-from collections.abc import Sequence
 
 from hardwire.base.errors import HardwireError
 from hardwire.compiler.circuit import START, Circuit, Clause
-from hardwire.compiler.linear import Linear, Weights, power_of_two, total
+from hardwire.compiler.linear import Linear, Signal, Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
 
 RUNNING = "running"
@@ -22,8 +20,7 @@ RUNNING = "running"
 def lower_srnn(circuit: Circuit, weights: Weights) -> Lowered:
     rows = control_rows(circuit, weights)
     weights.recurrent(list(rows.values()), circuit.alphabet, list(rows))
-    weights.linear("readout", [acceptance(circuit, weights)], "unit", list(rows))
-    return Lowered(tuple(rows))
+    return Lowered(tuple(rows), write_readout(circuit, list(rows), weights))
 
 
 def port(cell: str) -> str:
@@ -33,37 +30,31 @@ def port(cell: str) -> str:
 
 def control_rows(circuit: Circuit, weights: Weights) -> dict[str, Linear]:
     gain = power_of_two(weights.arithmetic.activations.tanh_one)
-    rows = {RUNNING: Linear(constant=gain)}
-    for name, clause in circuit.units.items():
-        rows[name] = _holds(clause, circuit.cells, gain, weights)
-    return rows
+    rows = {name: holds(clause, gain, weights) for name, clause in circuit.units.items()}
+    return {RUNNING: Linear(constant=gain)} | rows
 
 
-def acceptance(circuit: Circuit, weights: Weights) -> Linear:
-    return any_on([unit for clause in circuit.accept for unit in clause.units], 1, weights)
+def write_readout(circuit: Circuit, units: list[str], weights: Weights) -> float:
+    return weights.readout([holds(clause, 1, weights) for clause in circuit.accept], units, 1)
 
 
-def any_on(units: Sequence[str], gain: float, weights: Weights, beside: int = 0) -> Linear:
-    """`gain` if one of `units` is on, else `-gain`; `beside` more gains may be added exactly."""
+def holds(clause: Clause, gain: float, weights: Weights) -> Linear:
+    """At least `gain` where the clause holds, and at most `-gain` elsewhere."""
+    terms: dict[Signal, float] = {}
+    running = start = size = 0.0
+    for (kind, name), weight in clause.form.terms.items():
+        if kind != "unit":
+            terms[("unit", port(name)) if kind == "top" else (kind, name)] = 2 * weight * gain
+        elif name == START:
+            start = weight
+        else:
+            terms[kind, name] = weight * gain
+            running, size = running + weight, size + abs(weight)
+    terms["unit", RUNNING] = (running - 2 * start) * gain
+    constant = 2 * (clause.form.constant + start) - 1
     arithmetic = weights.arithmetic
-    most = int(min(2**arithmetic.bits, arithmetic.largest // gain)) - beside - 2
-    if len(units) > most:
-        cause = (
-            f"one sum would add {len(units):,} units, and {arithmetic.name} is exact to {most:,}"
-        )
+    most = int(min(2**arithmetic.bits, arithmetic.largest // gain))
+    if (size := size + abs(constant) + 2 * abs(start) + 3 * clause.peak) > most:
+        cause = f"one sum could reach {int(size):,}, and {arithmetic.name} is exact to {most:,}"
         raise HardwireError(cause, weights.place, hint="use --dtype float32, or --to lstm")
-    terms = {("unit", unit): gain for unit in units if unit != START}
-    starts = len(units) - len(terms)
-    terms["unit", RUNNING] = (len(terms) - 2 * starts) * gain
-    return Linear(terms, (2 * starts - 1) * gain)
-
-
-def _holds(clause: Clause, cells: Sequence[str], gain: float, weights: Weights) -> Linear:
-    row = any_on(clause.units, gain, weights, beside=4)
-    if clause.symbols is not None:
-        row += total("symbol", clause.symbols, 2 * gain, -2 * gain)
-    if clause.tops is not None and None in clause.tops:
-        row += total("unit", (port(cell) for cell in cells if cell not in clause.tops), -2 * gain)
-    elif clause.tops is not None:
-        row += total("unit", (port(cell) for cell in clause.tops if cell), 2 * gain, -2 * gain)
-    return row
+    return Linear(terms, constant * gain)

@@ -9,10 +9,10 @@ exactly one-hot, and the pushed cell, by sigmoids that are exactly 0 or 1. So ce
 never blended, at any depth.
 """
 
-from hardwire.compiler.circuit import Circuit
+from hardwire.compiler.circuit import Circuit, one_of
 from hardwire.compiler.linear import Linear, Weights, power_of_two, total
 from hardwire.compiler.targets.lowered import Lowered
-from hardwire.compiler.targets.srnn import acceptance, any_on, control_rows, port
+from hardwire.compiler.targets.srnn import control_rows, holds, port, write_readout
 from hardwire.networks.metadata import Hints
 
 
@@ -22,18 +22,19 @@ def lower_stack_rnn(circuit: Circuit, weights: Weights) -> Lowered:
     rows = control_rows(circuit, weights) | {name: Linear() for name in ports}
     units = list(rows)
     weights.recurrent(list(rows.values()), circuit.alphabet, units)
-    weights.linear("readout", [acceptance(circuit, weights)], "unit", units)
+    margin = write_readout(circuit, units, weights)
 
     reads = [total("top", [ports[unit]] if unit in ports else []) for unit in units]
     weights.linear("stack.read", reads, "top", cells)
 
     exact = weights.arithmetic.activations
-    push = any_on(list(circuit.pushes), power_of_two(exact.softmax_gap / 2), weights)
+    push = holds(one_of(circuit.pushes), power_of_two(exact.softmax_gap / 2), weights)
     weights.linear("stack.action", [push, push * -1], "unit", units)
 
     pushers: dict[str, list[str]] = {cell: [] for cell in cells}
     for unit, cell in circuit.pushes.items():
         pushers[cell].append(unit)
-    values = [any_on(pushers[cell], power_of_two(exact.sigmoid_zero), weights) for cell in cells]
+    gain = power_of_two(exact.sigmoid_zero)
+    values = [holds(one_of(pushers[cell]), gain, weights) for cell in cells]
     weights.linear("stack.value", values, "unit", units)
-    return Lowered(tuple(units), Hints(block=circuit.block))
+    return Lowered(tuple(units), margin, Hints(block=circuit.block))

@@ -9,7 +9,7 @@ gives the counter from it. Each cell of a Stack-RNN is of some *kind*, which sta
 the machine's stack symbols; the view gives the top cell's kind and what the machine has above it.
 """
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -77,6 +77,26 @@ class Invariant(Struct, tag="nodes", tag_field="rule", forbid_unknown_fields=Tru
     nodes: list[Node]  # node 0 is for the empty string
 
 
+class Flag(Struct, array_like=True):
+    at: Index  # its coordinate, which is from `lo` to `hi` while it is raised
+    lo: float
+    hi: float
+    state: str
+    raises: list[list[Index]]  # on each of the machine's symbols
+
+
+class Flags(Struct, tag="flags", tag_field="rule", forbid_unknown_fields=True):
+    """The other kind of invariant, for all lengths: flags.py gives its claim."""
+
+    doomed: list[str]
+    off: tuple[list[float], list[float]]
+    start: list[list[Index]]  # the flags that each symbol raises as the first of a string
+    flags: list[Flag]
+
+    min_length: ClassVar[int] = 0
+    max_length: ClassVar[None] = None
+
+
 class Certificate(Struct, forbid_unknown_fields=True):
     """The envelope. Its digests give a clear error for the wrong file; soundness needs neither."""
 
@@ -84,7 +104,7 @@ class Certificate(Struct, forbid_unknown_fields=True):
     machine: str
     network: str
     dtype: str
-    invariant: Invariant
+    invariant: Invariant | Flags
     within: str | None = None  # the text of the machine whose strings the claim keeps to
     errors: Errors = "both"
 

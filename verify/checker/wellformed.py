@@ -2,6 +2,7 @@
 
 import math
 
+from hardwire.automata.machine import Machine
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Invariant, Rejected
 from hardwire.verify.checker.equations import Equations
@@ -24,6 +25,13 @@ def beyond_proof(question: Question, network: Network) -> str:
     return ""
 
 
+def check_doomed(states: list[str], machine: Machine) -> None:
+    doomed = set(states)
+    require(not any(a.state in doomed for a in machine.accepting), "a doomed state accepts")
+    escapes = (move.source in doomed and move.target not in doomed for move in machine.moves)
+    require(not any(escapes), "a doomed state has a way out")
+
+
 def check_form(invariant: Invariant, question: Question, equations: Equations) -> None:
     machine, network, width = question.machine, equations.network, len(equations.initial)
     require(not beyond_proof(question, network), beyond_proof(question, network))
@@ -31,10 +39,7 @@ def check_form(invariant: Invariant, question: Question, equations: Equations) -
     require(length is None or invariant.min_length <= length, "it covers no length")
     require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
 
-    doomed = set(invariant.doomed)
-    require(not any(a.state in doomed for a in machine.accepting), "a doomed state accepts")
-    escapes = (move.source in doomed and move.target not in doomed for move in machine.moves)
-    require(not any(escapes), "a doomed state has a way out")
+    check_doomed(invariant.doomed, machine)
 
     cells = [link.cell for link in links]
     require(len(set(cells)) == len(cells), "a cell is linked twice")

@@ -42,7 +42,7 @@ class _Closure:
         )
         self.successors = Successors(goal.question, self.invariant, plan, bool(network.stack_width))
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
-        self.crowd = len(network.units) + 32 + plan.nodes_a_view
+        self.crowd = len(network.units) + len(self.alphabet) + 32 + plan.nodes_a_view
         self.pending: dict[int, None] = {}  # nodes whose edges are missing or out of date
         self.judged: set[int] = set()  # nodes whose output is known to be right
         self.leaks: set[drift.Leak] = set()

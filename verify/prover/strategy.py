@@ -85,7 +85,9 @@ def _plans(goal: Goal) -> Iterator[Plan]:
             and link.slope
             and link.offset == goal.equations.initial[len(network.units) + link.cell]
         )
-        yield from (Plan(hinted, clip=clip, length=length) for clip in _CLIPS if hinted)
+        yield from (
+            Plan(hinted, dict(hints.scales), clip=clip, length=length) for clip in _CLIPS if hinted
+        )
         try:
             observed = observed_links(goal)
         except MayOverflow:
@@ -98,4 +100,6 @@ def _plans(goal: Goal) -> Iterator[Plan]:
             Plan(block=b) for b in dict.fromkeys([hints.block, *((1,) if simple else (1, 2, 3))])
         )
     else:
+        if machine.depth is not None and not network.metadata.foreign:
+            yield Plan(pools_dead=True)  # a shift register is left full of anything
         yield Plan()

@@ -30,6 +30,7 @@ def with_slack(box: Box) -> Box:
 class Table:
     def __init__(self, stepper: Stepper, plan: Plan) -> None:
         self.stepper, self.nodes, self.grid = stepper, stepper.invariant.nodes, plan.grid
+        self._pools_dead = plan.pools_dead
         self.crowd: Counter[int] = Counter()  # nodes by view
         self._numbers: dict[tuple[Place, int], int] = {}
         self._joins: list[int] = []
@@ -93,6 +94,8 @@ class Table:
         )
 
     def _node(self, place: Place, key: int) -> int:
+        if self._pools_dead and not self.stepper.invariant.views[place[0]].configs:
+            key = 0
         number = self._numbers.setdefault((place, key), len(self.nodes))
         if number == len(self.nodes):
             self.nodes.append(Node(place[0], max(0, place[1]), place[1] >= 0, [], [], [], []))
@@ -105,7 +108,7 @@ class Table:
 
         At first that is by a small part of a grid cell: a box that is too wide feeds on itself.
         """
-        if joins.max(initial=0) < 2:
+        if joins.max(initial=0) < 2 or self._pools_dead:
             return new
         ends, ceiling = [], self._ceiling[columns]
         least, most = (

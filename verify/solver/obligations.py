@@ -8,12 +8,20 @@ from hardwire.verify.checker import drift
 from hardwire.verify.checker.boxes import Batch
 from hardwire.verify.checker.certificate import Node
 from hardwire.verify.checker.check import Checker, Step
+from hardwire.verify.checker.flags import FlagChecker
 from hardwire.verify.solver import lengths
+from hardwire.verify.solver.flags import flag_obligations
 from hardwire.verify.solver.smt import Obligation, between, number
 from hardwire.verify.solver.symbolic import Symbolic, Value
 
+Checked = FlagChecker | tuple[Checker, set[drift.Leak]]
 
-def obligations(checker: Checker, found: set[drift.Leak]) -> Iterator[Obligation]:
+
+def obligations(checked: Checked) -> Iterator[Obligation]:
+    return flag_obligations(checked) if isinstance(checked, FlagChecker) else _of_nodes(*checked)
+
+
+def _of_nodes(checker: Checker, found: set[drift.Leak]) -> Iterator[Obligation]:
     """`found` are the leaks that the checker saw: z3 confirms that no step leaks more."""
     leak, invariant = drift.worst(found), checker.invariant
     yield from (_output(checker, node) for node in checker.outputs())

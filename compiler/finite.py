@@ -1,0 +1,103 @@
+"""A machine with finitely many configurations -> the circuits that run it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from hardwire.automata.graph import trim
+from hardwire.automata.interpreter import Config, Interpreter
+from hardwire.automata.machine import Machine
+from hardwire.automata.regular import minimize
+from hardwire.automata.subsets import Subsets
+from hardwire.base.errors import listing
+from hardwire.base.names import quote
+from hardwire.base.progress import tick
+from hardwire.compiler.circuit import Circuit, any_of, one_of
+from hardwire.compiler.cover import Label, cover
+from hardwire.compiler.linear import Linear
+from hardwire.compiler.regions import find_regions
+from hardwire.compiler.register import register_circuit
+
+_Arrows = dict[Label, list[tuple[str, str]]]
+
+
+def finite_circuits(machine: Machine, height: int, overlap: bool) -> Iterator[Circuit]:
+    """With `overlap`, an NFA's units may be on together."""
+    direct = None
+    if machine.kind == "pda":
+        direct = register_circuit(machine)
+    elif machine.kind == "nfa" and overlap:
+        direct = _nfa_circuit(machine)
+    if direct:
+        yield direct
+        if _has_more_subsets(machine, 8 * len(direct.units) + 64):
+            return
+    dfa = minimize(machine)
+    yield _dfa_circuit(dfa, height)
+    if height > 1:
+        yield from filter(None, (_region_circuit(dfa, side) for side in (False, True)))
+
+
+def _has_more_subsets(machine: Machine, most: int) -> bool:
+    subsets = Subsets(machine)
+    found, seen = [subsets.start], {subsets.start}
+    for subset in found:
+        new = set(subsets.successors(subset).values()) - seen
+        found += sorted(new)
+        seen |= new
+        if len(found) > most:
+            return True
+    return False
+
+
+def _dfa_circuit(dfa: Machine, height: int) -> Circuit:
+    labels = {state: Label(quote(state)) for state in dfa.states}
+    arrows: _Arrows = defaultdict(list)
+    for move in dfa.moves:
+        arrows[labels[move.target]].append((labels[move.source].target, str(move.symbol)))
+    control = cover(arrows, [quote(dfa.starts[0])], height, dfa.place())
+    accepted = (unit for accept in dfa.accepting for unit in control.into[quote(accept.state)])
+    return Circuit(dfa.alphabet, control.units, (one_of(accepted),))
+
+
+def _nfa_circuit(machine: Machine) -> Circuit:
+    """A unit is on if the machine may be in its target, before any empty move."""
+    nfa = trim(machine)
+    interpreter, leaving = Interpreter(nfa), defaultdict(list)
+    for move in nfa.moves:
+        if move.symbol is not None:
+            leaving[move.source].append((move.symbol, move.target))
+    entered = [*nfa.starts, *(target for row in leaving.values() for _, target in row)]
+    states = {quote(state): state for state in entered}
+    arrows: _Arrows = defaultdict(list)
+    for name, state in states.items():
+        tick("following empty moves")
+        reached = (pair for c in interpreter.closure([Config(state)]) for pair in leaving[c.state])
+        for symbol, target in dict.fromkeys(reached):
+            arrows[Label(quote(target))].append((name, symbol))
+    control = cover(arrows, map(quote, nfa.starts), 1, nfa.place(), overlap=True)
+    final = [name for name, state in states.items() if interpreter.accepting([Config(state)])]
+    accept = any_of(unit for name in final for unit in control.into[name])
+    members = {unit: states[label.target] for unit, label in control.labels.items()}
+    return Circuit(nfa.alphabet, control.units, (accept,), members=members)
+
+
+def _region_circuit(dfa: Machine, complement: bool) -> Circuit | None:
+    if not (regions := find_regions(dfa, complement)):
+        return None
+    names = {region: f"R{number}" for number, region in enumerate(regions.before)}
+    arrows: _Arrows = {}
+    for region, row in regions.before.items():
+        states = (state for n, state in enumerate((*dfa.states, "(dead)")) if region >> n & 1)
+        arrows[Label(names[region], note=f", where {names[region]} is {listing(states)}")] = [
+            (names[source], symbol)
+            for preimage, symbols in row.items()
+            for source in regions.inside(preimage)
+            for symbol in symbols
+        ]
+    starts = [name for region, name in names.items() if region & 1]  # the start is state 0
+    control = cover(arrows, starts, 2, dfa.place(), overlap=True)
+    accept = any_of(u for r in regions.inside(regions.target) for u in control.into[names[r]])
+    if complement:
+        accept = replace(accept, form=Linear(constant=1) - accept.form)
+    return Circuit(dfa.alphabet, control.units, (accept,))

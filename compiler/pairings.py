@@ -1,0 +1,34 @@
+"""Which targets take which machines, and why the others do not."""
+
+from hardwire.automata.machine import Machine
+from hardwire.base.errors import HardwireError, suggestion
+from hardwire.networks.metadata import Architecture
+
+# The targets that take each kind of memory, the default first.
+TARGETS: dict[str, tuple[Architecture, ...]] = {
+    "finite memory": ("srnn", "relu", "gru", "lstm", "stack-rnn"),
+    "counters": ("lstm",),
+    "a stack": ("stack-rnn",),
+}
+# Every value of these lies between -1 and 1, so a fixed precision leaves them finitely many states.
+BOUNDED = ("srnn", "gru")
+
+
+def choose_target(machine: Machine, to: str | None) -> Architecture:
+    memory = "finite memory" if machine.is_finite else "counters" if machine.counters else "a stack"
+    for target in TARGETS[memory]:
+        if to in (None, target):
+            return target
+    if to not in (known := TARGETS["finite memory"]):
+        raise HardwireError(f"unknown target {to}", hint=suggestion(str(to), known, "targets"))
+    reason = "that is not implemented, though such a network may exist"
+    if to in BOUNDED:
+        reason = (
+            "unless its language is regular, that is impossible at finite precision, "
+            "where bounded units have finitely many states"
+        )
+    hint = f"use --to {' or '.join(TARGETS[memory])}"
+    if memory == "a stack":
+        hint += "; with a `depth` line, every target takes it"
+    cause = f"{to} cannot take a machine with {memory}: {reason}"
+    raise HardwireError(cause, machine.place(), hint=hint)
