@@ -63,4 +63,5 @@ class Circuit:
     cells: tuple[str, ...] = ()  # what the stack can hold
     pushes: Mapping[str, str] = field(default_factory=dict)  # unit -> cell; every other unit pops
     block: int = 1  # machine stack symbols in one cell
+    tally: tuple[str, int] | None = None  # a counter, and how much of it each first cell holds
     members: Mapping[str, str] = field(default_factory=dict)  # unit -> state, if several can be on

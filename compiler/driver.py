@@ -14,6 +14,7 @@ from hardwire.compiler.finite import finite_circuits
 from hardwire.compiler.linear import Weights
 from hardwire.compiler.pairings import choose_target
 from hardwire.compiler.pushdown import pushdown_circuit
+from hardwire.compiler.tally import tally_circuit
 from hardwire.compiler.targets.gru import lower_gru
 from hardwire.compiler.targets.lstm import lower_lstm
 from hardwire.compiler.targets.relu import lower_relu
@@ -76,4 +77,6 @@ def _circuits(machine: Machine, target: str, arithmetic: Arithmetic) -> Iterable
     height = 1 if target == "relu" or arithmetic.bits < 16 else _TALLEST_STAIRCASE
     if machine.is_finite:
         return finite_circuits(machine, height, overlap=target in ("srnn", "gru", "lstm"))
+    if machine.counters and target == "stack-rnn":
+        return [tally_circuit(machine, height)]
     return [(counting_circuit if machine.counters else pushdown_circuit)(machine, height)]

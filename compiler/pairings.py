@@ -7,7 +7,8 @@ from hardwire.networks.metadata import Architecture
 # The targets that take each kind of memory, the default first.
 TARGETS: dict[str, tuple[Architecture, ...]] = {
     "finite memory": ("srnn", "relu", "gru", "lstm", "stack-rnn"),
-    "counters": ("lstm",),
+    "one counter": ("lstm", "stack-rnn"),
+    "several counters": ("lstm",),
     "a stack": ("stack-rnn",),
 }
 # Every value of these lies between -1 and 1, so a fixed precision leaves them finitely many states.
@@ -15,7 +16,9 @@ BOUNDED = ("srnn", "gru")
 
 
 def choose_target(machine: Machine, to: str | None) -> Architecture:
-    memory = "finite memory" if machine.is_finite else "counters" if machine.counters else "a stack"
+    memory = "finite memory" if machine.is_finite else "a stack"
+    if machine.counters:
+        memory = "several counters" if machine.counters[1:] else "one counter"
     for target in TARGETS[memory]:
         if to in (None, target):
             return target

@@ -10,7 +10,7 @@ from collections.abc import Collection
 from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
 from hardwire.compiler.circuit import START, Circuit, Clause, one_of
-from hardwire.compiler.cover import Label, cover, merge_equal_rows
+from hardwire.compiler.cover import Control, Label, cover, merge_equal_rows
 from hardwire.compiler.linear import Linear, total
 from hardwire.compiler.realtime import Holding, RealTime, Word, real_time
 
@@ -36,7 +36,7 @@ def pushdown_circuit(machine: Machine, height: int) -> Circuit:
         label = label._replace(note=_stack_text(label, names))
         arrows[label].append((_name(source), symbol))
     control = cover(arrows, [_name(form.start)], height, machine.place())
-    units = {u: _on_top(c, control.labels[u].tops, names) for u, c in control.units.items()}
+    units, pushes = stack_units(control, names)
 
     accepted = [START] if form.accepts[form.start, ()] else []
     accepted += [unit for unit, label in control.labels.items() if label.accepting]
@@ -45,9 +45,18 @@ def pushdown_circuit(machine: Machine, height: int) -> Circuit:
         units,
         (one_of(accepted),),
         cells=tuple(names),
-        pushes={unit: label.push for unit, label in control.labels.items() if label.push},
+        pushes=pushes,
         block=form.block,
     )
+
+
+def stack_units(
+    control: Control, cells: Collection[str]
+) -> tuple[dict[str, Clause], dict[str, str]]:
+    """The units with their tests of the top, and the cell that each pushes."""
+    labels = control.labels
+    units = {unit: _on_top(c, labels[unit].tops, cells) for unit, c in control.units.items()}
+    return units, {unit: label.push for unit, label in labels.items() if label.push}
 
 
 def _on_top(clause: Clause, tops: tuple[str | None, ...] | None, cells: Collection[str]) -> Clause:

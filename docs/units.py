@@ -18,7 +18,7 @@ MACHINES = {
     "NFA: `[ab]*a[ab]{9}`": hardwire.parse('regex r\nalphabet a b\npattern "[ab]*a[ab]{9}"'),
     "PDA with a depth: Dyck-(8, 5)": hardwire.parse(DYCK_8_5),
     "Counters driven by symbols: `anbncn`": hardwire.load("example:anbncn"),
-    "Any counters: `anb2n`": hardwire.load("example:anb2n"),
+    "One counter, any updates: `anb2n`": hardwire.load("example:anb2n"),
     "Deterministic PDA: `dyck2`": hardwire.load("example:dyck2"),
 }
 

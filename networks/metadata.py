@@ -48,6 +48,7 @@ class Hints(msgspec.Struct, frozen=True, omit_defaults=True):
 
     links: tuple[Link, ...] = ()
     members: tuple[Member, ...] = ()
+    tally: Index | None = None  # the coordinate that is 1 in the stack cells that hold a count
     block: Annotated[int, msgspec.Meta(ge=1)] = 1  # machine stack symbols in one stack cell
     scales: tuple[tuple[str, Annotated[int, msgspec.Meta(ge=1)]], ...] = ()  # counts in a cell's 1
 

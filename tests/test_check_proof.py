@@ -161,7 +161,7 @@ def scaled(name, factor):
 
 WRONG = [
     ("tomita3", scaled("rnn.weight_hh_l0", 0.5)),
-    ("anbn", scaled("rnn.bias_ih_l0", 1 / 16)),
+    ("anbn", scaled("rnn.bias_ih_l0", 1 / 128)),
     ("dyck2", scaled("stack.value.weight", 0)),
 ]
 

@@ -25,6 +25,7 @@ LANGUAGES = {
     "bounded pda": (naive.random_bounded_pda(5), EVERY),
     "counters": (naive.random_counter(5), ["lstm"]),
     "general counters": (naive.random_general_counter(5), ["lstm"]),
+    "one counter": (naive.random_general_counter(3, ["n"]), ["lstm", "stack-rnn"]),
     "pda": (naive.random_pda(5), ["stack-rnn"]),
 }
 PAIRS = [(name, target) for name, (_, targets) in LANGUAGES.items() for target in targets]

@@ -37,4 +37,5 @@ def lower_stack_rnn(circuit: Circuit, weights: Weights) -> Lowered:
     gain = power_of_two(exact.sigmoid_zero)
     values = [holds(one_of(pushers[cell]), gain, weights) for cell in cells]
     weights.linear("stack.value", values, "unit", units)
-    return Lowered(tuple(units), margin, Hints(block=circuit.block))
+    hints = Hints(scales=(circuit.tally,), tally=0) if circuit.tally else Hints(block=circuit.block)
+    return Lowered(tuple(units), margin, hints)

@@ -45,6 +45,7 @@ class Kind(Struct, array_like=True):
     lo: tuple[float, ...]  # the value as it was pushed; it may since have drifted by `tolerance`
     hi: tuple[float, ...]
     under: list[Index]  # the kinds that may lie directly under it
+    counts: bool = False  # see tally.py
 
 
 class Edge(Struct, frozen=True, array_like=True):

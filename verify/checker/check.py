@@ -17,6 +17,7 @@ from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.tally import may_be_on_top, tally_updates
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 from hardwire.verify.checker.wellformed import check_form, require
 from hardwire.verify.question import Question
@@ -44,6 +45,7 @@ class Checker:
         self.length = np.inf if invariant.max_length is None else invariant.max_length
         self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
         self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
+        self._tallies = any(kind.counts for kind in invariant.kinds)
         self._successors = cache(self._machine_successors)
 
     def check(self) -> set[drift.Leak]:
@@ -128,9 +130,16 @@ class Checker:
         if push and view.top not in kinds[push].under:
             raise Rejected(f"a cell is pushed on one that it may not lie on, on {quote(symbol)}")
         listed = {(views[t].registers, views[t].top): n for n, t in enumerate(targets)}
+        tallied = self._tallies and view.configs and any(views[t].configs for t in targets)
+        if tallied and updates != tally_updates(
+            kinds[view.top] if view.top else None, kinds[push].counts if push else None
+        ):
+            raise Rejected(f"the register does not follow the stack on {quote(symbol)}")
         successors = []
         for case in self.views.cases(view, updates):
             for top in [push] if push else kinds[view.top].under:
+                if tallied and not may_be_on_top(kinds[top], updated(case.near, updates)):
+                    continue
                 n = listed.get((self.views.clipped(updated(case.near, updates)), top))
                 if n is None or not self.views.follows(
                     view, case, symbol, updates, push, views[targets[n]]

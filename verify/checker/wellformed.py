@@ -56,7 +56,9 @@ def check_form(invariant: Invariant, question: Question, equations: Equations) -
     zero = (0,) * network.stack_width
     bottom = kinds[0].word, kinds[0].lo, kinds[0].hi, kinds[0].under
     require(bottom == ((), zero, zero, [0]), "kind 0 is not the empty stack")
+    require(not kinds[0].counts, "the empty stack counts")
     for kind in kinds:
+        require(not kind.counts or len(machine.counters) == 1, "a stack keeps one count")
         require(len(kind.lo) == len(kind.hi) == len(zero), "a kind of cell has the wrong size")
         require(all(0 <= end <= 1 for end in kind.lo + kind.hi), "a kind of cell is not in [0, 1]")
         require(all(below < len(kinds) for below in kind.under), "a kind of cell is missing")

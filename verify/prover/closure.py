@@ -16,7 +16,8 @@ from hardwire.verify.checker.boxes import Batch, Box
 from hardwire.verify.checker.certificate import UNBOUNDED, Edge, Invariant, Kind
 from hardwire.verify.checker.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
-from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates
+from hardwire.verify.checker.tally import may_be_on_top, tally_updates
+from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
 from hardwire.verify.prover.plan import Attempt, Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Successors, Word
 from hardwire.verify.prover.table import Table, with_slack
@@ -122,6 +123,9 @@ class _Closure:
             if self.plan.links:
                 whole = [successors.views.whole(views[source]) for source in sources]
                 updates = self._read_updates(run(edges, whole), updates)
+            if self.plan.tally is not None:
+                asked = [(sources[e], self.alphabet[pairs[e][1]]) for e in edges]
+                updates = self._read_tallies(run(edges, cases), asked)
             if any(abs(add) > self.invariant.stride for row in updates for _, add in row):
                 raise Stuck("a counter moves too far in one step")
             split = [(e, case) for e in edges for case in successors.cases(sources[e], updates[e])]
@@ -139,6 +143,14 @@ class _Closure:
             if value := pushed.get(row):
                 pushes[e] = self._kind(successors.word(sources[e], symbol), value, top)
             for below in [pushes[e]] if pushes[e] else self.invariant.kinds[top].under:
+                if (
+                    self.plan.tally is not None
+                    and successors.survives(sources[e], symbol)
+                    and not may_be_on_top(
+                        self.invariant.kinds[below], updated(case.near, updates[e])
+                    )
+                ):
+                    continue
                 view = successors.after(sources[e], case, symbol, updates[e], pushes[e], below)
                 rows.append(row)
                 places.append((view, self._time(node.first + 1) if node.early else -1))
@@ -172,6 +184,23 @@ class _Closure:
             table[:, self.stepper.registers[n]] = np.column_stack([keep, add.clip(-(2**31), 2**31)])
         return [tuple(map(tuple, row)) for row in table.tolist()]
 
+    def _read_tallies(self, results: Batch, edges: list[tuple[int, str]]) -> list[Updates]:
+        """What each step, from a view on a symbol, does to the number of counting cells on top."""
+        pushed, updates = self._read_pushes(results), []
+        for row, (view, symbol) in enumerate(edges):
+            top = self.invariant.views[view].top
+            counts = self._counts(pushed[row]) if row in pushed else None
+            update = tally_updates(self.invariant.kinds[top] if top else None, counts)
+            if not self.successors.survives(view, symbol):
+                update = ((0, 0),)
+            if update is None:
+                raise Stuck("the network pops a cell that ends its count")
+            updates.append(update)
+        return updates
+
+    def _counts(self, value: Box) -> bool:
+        return self.plan.tally is not None and bool(value.lo[self.plan.tally] > 0.5)
+
     def _read_pushes(self, results: Batch) -> dict[int, Box]:
         """The pushed value, for each row that is nearer to a push than to a pop."""
         equations = self.goal.equations
@@ -186,11 +215,11 @@ class _Closure:
         cell = tuple(round((a + b) / (2 * self.plan.grid)) for a, b in zip(lo, hi, strict=True))
         number = self.kinds.setdefault((word, cell), len(kinds))
         if number == len(kinds):
-            kinds.append(Kind(word, lo, hi, []))
+            kinds.append(Kind(word, lo, hi, [], self._counts(value)))
         kind = kinds[number]
         lo, hi = tuple(map(min, lo, kind.lo)), tuple(map(max, hi, kind.hi))
         if (lo, hi) != (kind.lo, kind.hi) or top not in kind.under:
-            kinds[number] = Kind(word, lo, hi, sorted({*kind.under, top}))
+            kinds[number] = Kind(word, lo, hi, sorted({*kind.under, top}), kind.counts)
             self.pending |= dict.fromkeys(sorted(self.topped.pop(number, ())))
         return number
 

@@ -35,6 +35,7 @@ class Plan:
     length: int | None = None  # the most steps that linked cells are followed for
     grid: float = 0.5  # boxes whose centres lie in one cell of this size become one node
     nodes_a_view: int = 0  # beyond those that a one-hot control needs
+    tally: int | None = None  # the coordinate that is 1 in the stack cells that hold a count
     pools_dead: bool = False  # one box, never widened, for all that a dead machine leaves behind
     steps: int | None = None  # the most nodes to step, counting each time that one has grown
 

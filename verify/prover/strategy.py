@@ -94,6 +94,8 @@ def _plans(goal: Goal) -> Iterator[Plan]:
             observed = ()
         if observed != hinted or not hinted:
             yield from (Plan(observed, clip=c, length=length if observed else None) for c in _CLIPS)
+    elif len(machine.counters) == 1 and hints.tally in range(network.stack_width):
+        yield Plan(scales=dict(hints.scales), tally=hints.tally)
     elif network.stack_width and not machine.is_finite:
         simple = all(move.symbol is not None and len(move.actions) < 2 for move in machine.moves)
         yield from (

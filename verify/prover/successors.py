@@ -34,7 +34,7 @@ class Successors:
         self.matters = cache(lambda view: self.views.matters(self._all[view]))
         self.cases = cache(lambda view, updates: self.views.cases(self._all[view], updates))
         self.effects, self.word = cache(self._effects), cache(self._word)
-        self.after = cache(self._after)
+        self.after, self.survives = cache(self._after), cache(self._survives)
 
     def start(self) -> int:
         counters = tuple((scale, 0) for scale in self._scales)
@@ -62,6 +62,9 @@ class Successors:
             return list(self.views.stepped(view, registers, symbol))
         except OutOfSight:
             raise Stuck(_DEEPER) from None
+
+    def _survives(self, number: int, symbol: str) -> bool:
+        return bool(self._stepped(self._all[number], self._all[number].registers, symbol))
 
     def _effects(self, number: int, symbol: str) -> Updates:
         """What the machine does to its counters: the updates of registers that no cell mirrors."""
@@ -120,6 +123,8 @@ class Successors:
                 self._all[number].configs[0].counters[n][0] and self.effects(number, symbol)[n][0]
             )
             scale = self._scales[n] if depends or not updates[n][0] else 0
+            if self.plan.tally is not None:
+                scale = self._scales[n] * (-1 if value < 0 else 1)  # a stack holds only the size
             shift = value - scale * registers[n]
             if abs(shift) > 4 * self._scales[n] + self.views.invariant.stride:
                 raise Stuck("a cell does not keep up with the counter that it mirrors")
