@@ -21,7 +21,11 @@ from hardwire.compiler.pushdown import stack_units
 
 _COUNT, _ZERO = _CELLS = "count", "zero"
 _Tops = tuple[str | None, ...] | None
-_TESTS = {None: "", (_COUNT,): f" if top == {_COUNT}", (None, _ZERO): f" if no {_COUNT} is on top"}
+_TESTS: dict[_Tops, str] = {
+    None: "",
+    (_COUNT,): f" if top == {_COUNT}",
+    (None, _ZERO): f" if no {_COUNT} is on top",
+}
 
 
 def tally_circuit(machine: Machine, height: int) -> Circuit:

@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from wrong import Trials, mutant
+from wrong import Trials, try_mutants
 
 import hardwire
 from hardwire.verify import check_proof, verify
@@ -98,13 +98,4 @@ def test_no_mutant_is_proved_past_an_error(target, dtype, monkeypatch):
         monkeypatch.setattr(strategy, attempts, lambda _: ())
     rng, trials = random.Random(target), Trials(MACHINE, 9, [])
     original = hardwire.compile(MACHINE, target, dtype=dtype)
-    proved = erring = 0
-    for _ in range(80):
-        network = mutant(original, rng)
-        verdict = verify(MACHINE, network, method="prove")
-        proved += verdict.verdict == "proved"
-        if (error := trials.first_error(network)) is not None:
-            erring += 1
-            assert verdict.max_length is not None
-            assert verdict.max_length < error
-    assert min(proved, erring) >= 8
+    assert min(try_mutants(MACHINE, original, trials, rng, 80)) >= 8

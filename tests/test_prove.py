@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from wrong import Trials, mutant, textbook_counter
+from wrong import Trials, textbook_counter, try_mutants
 
 import hardwire
 from hardwire.networks.metadata import Hints, Link
@@ -105,16 +105,7 @@ def long_trials(name):
 def test_no_mutant_is_proved_past_an_error(name, dtype, count):
     machine, rng = example(name), random.Random(name)
     trials = Trials(machine, 16 // len(machine.alphabet), long_trials(name))
-    proved = erring = 0
-    for _ in range(count):
-        network = mutant(compiled(name, dtype=dtype), rng)
-        verdict = verify(machine, network, method="prove")
-        assert "checker rejected" not in verdict.detail
-        proved += verdict.verdict == "proved"
-        if (error := trials.first_error(network)) is not None:
-            erring += 1
-            assert verdict.max_length is not None
-            assert verdict.max_length < error
+    proved, erring = try_mutants(machine, compiled(name, dtype=dtype), trials, rng, count)
     assert min(proved, erring) > count / 20
 
 

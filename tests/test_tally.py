@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from wrong import Trials, mutant
+from wrong import Trials, try_mutants
 
 import hardwire
 from hardwire.verify import check_proof, verify
@@ -105,14 +105,4 @@ def test_another_count_is_not_proved(check):
 def test_no_mutant_is_proved_past_an_error():
     machine, rng = example("anbn"), random.Random(0)
     trials = Trials(machine, 8, [["a"] * n + ["b"] * (40 - n) for n in range(5, 21)])
-    proved = erring = 0
-    for _ in range(40):
-        network = mutant(compiled("anbn", "stack-rnn"), rng)
-        verdict = verify(machine, network, method="prove")
-        assert "checker rejected" not in verdict.detail
-        proved += verdict.verdict == "proved"
-        if (error := trials.first_error(network)) is not None:
-            erring += 1
-            assert verdict.max_length is not None
-            assert verdict.max_length < error
-    assert min(proved, erring) >= 4
+    assert min(try_mutants(machine, compiled("anbn", "stack-rnn"), trials, rng, 40)) >= 4

@@ -8,6 +8,7 @@ import torch
 from hardwire import Network
 from hardwire.automata.interpreter import Interpreter
 from hardwire.networks.metadata import Metadata
+from hardwire.verify import verify
 
 from support import edited, strings_up_to
 
@@ -84,3 +85,18 @@ class Trials:
             if len(wrong):
                 return int(wrong[0])
         return None
+
+
+def try_mutants(machine, original, trials, rng, count):
+    """Asserts that no mutant is proved past an error. Gives how many were proved, and erred."""
+    proved = erring = 0
+    for _ in range(count):
+        network = mutant(original, rng)
+        verdict = verify(machine, network, method="prove")
+        assert "checker rejected" not in verdict.detail
+        proved += verdict.verdict == "proved"
+        if (error := trials.first_error(network)) is not None:
+            erring += 1
+            assert verdict.max_length is not None
+            assert verdict.max_length < error
+    return proved, erring
