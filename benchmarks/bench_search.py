@@ -96,7 +96,7 @@ METHODS: dict[str, Callable[..., int | None]] = {
 
 
 @torch.no_grad()
-def main(folder: str, budget: str = "3") -> None:
+def main(folder: str, budget: str = "2") -> None:
     torch.set_num_threads(1)
     results: dict[str, dict[str, tuple[int, float]]] = {name: {} for name in METHODS}
     paths = sorted(Path(folder).glob("tomita*.pt"))
@@ -110,12 +110,14 @@ def main(folder: str, budget: str = "3") -> None:
             began = time.perf_counter()
             if length := method(machine, network, float(budget)):
                 results[name][path.name] = length, time.perf_counter() - began
-    shared = set.intersection(*map(set, results.values()))
-    print(f"{len(paths)} networks, {budget} s each; medians over the {len(shared)} that all refute")
-    print("| Method | Networks refuted | Witness length | Seconds |\n|---|---|---|---|")
+    ours = next(iter(results.values()))
+    print(f"{len(paths)} networks, {budget} s each; medians over those that a method refutes")
+    print("| Method | Refuted | Witness length | Ours on the same | Seconds |\n" + "|---" * 5 + "|")
     for name, found in results.items():
-        length, taken = (statistics.median(found[n][k] for n in shared) for k in (0, 1))
-        print(f"| {name} | {len(found)} | {length:g} | {taken:.2f} |")
+        lengths, times = ([result[k] for result in found.values()] for k in (0, 1))
+        columns = lengths, [ours[network][0] for network in found if network in ours], times
+        medians = (f"{statistics.median(column):.3g}" if column else "-" for column in columns)
+        print(f"| {name} | {len(found)} | {' | '.join(medians)} |")
 
 
 if __name__ == "__main__":
