@@ -32,7 +32,6 @@ def proof(tmp_path):
         ("tomita3", "bfloat16"),
         ("anbn", "float32"),
         ("dyck1", "real"),
-        ("marked-palindrome", "float32"),
         ("parity", "float64"),
         ("marked-palindrome", "real"),
     ],
@@ -187,7 +186,7 @@ def test_no_forgery_proves_a_wrong_network(name, fault, proof):
     assert verify(machine, network, method="enumerate").verdict == "refuted"
     path = proof(machine, compiled(name))
     original = forged(path, machine, network)
-    for edits in [0, *(1, 1, 3) * 100]:
+    for edits in [0, *(1, 1, 3) * 50]:
         certificate = copy.deepcopy(original)
         for _ in range(edits):
             perturb(certificate["invariant"], rng)

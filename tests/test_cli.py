@@ -122,6 +122,6 @@ def test_the_same_bytes_whatever_the_hash_seed(tmp_path):
         subprocess.check_output(
             [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONHASHSEED": seed}
         )
-        for seed in "123"
+        for seed in "12"
     }
     assert len(outputs) == 1

@@ -7,6 +7,7 @@ import re
 import pytest
 
 import hardwire
+from hardwire.base import limits
 
 from naive import RANDOM, Naive
 from support import DTYPES, EXAMPLES, assert_agrees, compiled, example, strings_up_to
@@ -166,6 +167,7 @@ def test_a_sum_too_long_for_the_dtype_is_refused():
         hardwire.compile(ring(400, 300), dtype="bfloat16")
 
 
-def test_too_many_units_are_refused():
+def test_too_many_units_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "UNITS", limits.Limit(300, "units"))
     with pytest.raises(hardwire.HardwireError, match="too many units"):
-        hardwire.compile(ring(30_001, 1))
+        hardwire.compile(ring(301, 1))

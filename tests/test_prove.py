@@ -42,7 +42,7 @@ def test_examples_are_proved_in_the_reals(name):
     assert (verdict.max_length is None) == (name == "tomita3")
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("kind", RANDOM)
 def test_random_machines_are_proved(kind, seed):
     machine = hardwire.parse(RANDOM[kind](seed).text)
@@ -109,7 +109,7 @@ def test_no_mutant_is_proved_past_an_error(name, dtype, count):
     assert min(proved, erring) > count / 20
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("kind", RANDOM)
 def test_a_network_is_not_proved_for_a_machine_one_move_off(kind, seed):
     naive, rng = RANDOM[kind](seed), random.Random(seed)

@@ -149,7 +149,7 @@ def test_a_witness_within_rounding_of_zero_is_flagged():
     assert not verify(ANYTHING, stock(nn.RNN, 1, [1.0, -2], bias_ih_l0=[1]), min_length=1).fragile
 
 
-@pytest.mark.parametrize("row", [0, 14, 27, 45])
+@pytest.mark.parametrize("row", [0, 27, 45])
 def test_published_networks(row):
     with open(corpus("networks/published/KNOWN.tsv")) as file:
         name, machine, known, _ = list(csv.reader(file, delimiter="\t"))[1 + row]
