@@ -14,7 +14,7 @@ from hardwire.base.files import PathLike
 if TYPE_CHECKING:
     from hardwire.automata.machine import Machine
     from hardwire.networks.network import Network
-    from hardwire.networks.opaque import OnnxAcceptor
+    from hardwire.networks.onnx.acceptor import OnnxAcceptor
     from hardwire.networks.stack_rnn import StackRNN
     from hardwire.render.tracing import Trace
 
@@ -68,8 +68,8 @@ def load(
     """
     from hardwire.automata.formats.drawing import Reading, split_symbols
     from hardwire.automata.loading import load_machine
-    from hardwire.networks import description
-    from hardwire.networks.storage import is_network_file, load_network
+    from hardwire.networks.io import description
+    from hardwire.networks.io.storage import is_network_file, load_network
 
     if is_network_file(path):
         described = description.describe(describe)
@@ -101,14 +101,14 @@ def from_torch(
 
     The keywords are those of a `--describe` file.
     """
-    from hardwire.networks.live import from_parts
+    from hardwire.networks.io.live import from_parts
 
     return from_parts(rnn, readout, embedding, h0, c0, description)
 
 
 def parse(text: str) -> "Machine":
     """Reads the text of a machine file."""
-    from hardwire.automata.graph import warn_of_typos
+    from hardwire.automata.analysis.graph import warn_of_typos
     from hardwire.automata.spec.parser import parse_machine
 
     machine = parse_machine(text)
@@ -125,7 +125,7 @@ def ngram(
     vocabulary: int | None = None,
 ) -> "Machine":
     """The pdfa of an n-gram model, estimated from text with a sentence a line."""
-    from hardwire.automata.ngrams import estimate
+    from hardwire.automata.ngrams.backoff import estimate
 
     return estimate(text, "<text>", order, smoothing, vocabulary, characters).machine()
 

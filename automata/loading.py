@@ -5,6 +5,7 @@ from collections.abc import Collection
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 
+from hardwire.automata.analysis.graph import warn_of_typos
 from hardwire.automata.formats.arpa import read_arpa
 from hardwire.automata.formats.att import read_att, write_att
 from hardwire.automata.formats.dot import read_dot
@@ -12,7 +13,6 @@ from hardwire.automata.formats.dot_writer import write_dot
 from hardwire.automata.formats.drawing import Reading, with_alphabet
 from hardwire.automata.formats.jflap import read_jflap
 from hardwire.automata.formats.jflap_writer import write_jflap
-from hardwire.automata.graph import warn_of_typos
 from hardwire.automata.machine import Machine
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.automata.spec.printer import format_machine

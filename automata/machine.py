@@ -304,7 +304,7 @@ class Machine(Drawn):
 
     def accepts(self, string: str | Iterable[str]) -> bool:
         """Runs the machine on a sequence of symbols, or on text such as "a^3 b^3"."""
-        from hardwire.automata.engines import engine
+        from hardwire.automata.semantics.engines import engine
 
         return engine(self).accepts(as_string(string, self.alphabet))
 

@@ -15,8 +15,8 @@ import torch
 from torch.func import functional_call, stack_module_state, vmap
 
 import hardwire
-from hardwire.experiments.training.fresh import Design, fresh_network
-from hardwire.experiments.training.lessons import Teacher, batches
+from hardwire.experiments.training.dataset import Teacher, batches
+from hardwire.experiments.training.initialise import Design, fresh_network
 from hardwire.networks.metadata import Wiring
 from hardwire.verify import verify
 from hardwire.verify.dataset import Dataset, Example

@@ -16,8 +16,8 @@ from torch import nn
 
 import hardwire
 from hardwire.networks.metadata import Metadata
-from hardwire.verify.fast.lanes import Kernels
-from hardwire.verify.fast.workers import cores
+from hardwire.verify.enumerate.kernels.lanes import Kernels
+from hardwire.verify.enumerate.workers import cores
 
 from timing import Run, command
 

@@ -5,7 +5,7 @@ from functools import partial
 from pydoc_data.topics import topics
 
 import hardwire
-from hardwire.automata.sentences import UNKNOWN, sentences
+from hardwire.automata.ngrams.sentences import UNKNOWN, sentences
 from hardwire.experiments.likelihood import joint, likelihoods
 from hardwire.verify import verify
 

@@ -6,7 +6,7 @@ from bench_enumerate import EVERYTHING, random_network, shifted
 import hardwire
 from hardwire.networks.runtime import Runtime
 from hardwire.verify import verify
-from hardwire.verify.fast.running import BulkRuntime
+from hardwire.verify.enumerate.running import BulkRuntime
 
 from timing import random_dfa, seconds
 

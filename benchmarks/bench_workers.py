@@ -10,7 +10,7 @@ from bench_enumerate import EVERYTHING, barely_accepting, enumerating, random_ne
 
 import hardwire
 from hardwire.verify import verify
-from hardwire.verify.fast.workers import cores
+from hardwire.verify.enumerate.workers import cores
 
 from timing import seconds
 

@@ -55,7 +55,7 @@ def compile_command(
 ) -> None:
     """Write a network that computes MACHINE, and say how far it is proved."""
     from hardwire.compiler.driver import compile_machine
-    from hardwire.networks.storage import is_onnx_file, require_network_suffix
+    from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
 
     require_network_suffix(output)
     require_writable(output)

@@ -35,7 +35,7 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
         reading = {name: arguments.pop(name) for name in _READING}
         shorthands = {name: reading.pop(name) for name in ("activation", "accept_class")}
         if any(value is not None for value in shorthands.values()):
-            from hardwire.networks.description import described_keys
+            from hardwire.networks.io.description import described_keys
 
             reading["describe"] = described_keys(reading["describe"], **shorthands)
         return command(reading=reading, **arguments)

@@ -120,7 +120,7 @@ def check_proof_command(
 @click.option("--dtype", "dtypes", type=click.Choice(DTYPES), multiple=True, default=DTYPES)
 def selftest_command(dtypes: tuple[str, ...]) -> int:
     """Measure what proofs assume of torch and onnxruntime. Exits 1 if an assumption fails."""
-    from hardwire.verify.selftest import arithmetics, measure
+    from hardwire.verify.selftest.assumptions import arithmetics, measure
 
     failed = []
     for arithmetic in arithmetics(dtypes):

@@ -83,7 +83,7 @@ def train_command(source: str, output: str, init: str | None, reading: Any, **op
     from hardwire.automata.formats.drawing import split_symbols
     from hardwire.experiments.training.driver import Drawn, train
     from hardwire.experiments.training.folders import read_dataset
-    from hardwire.experiments.training.fresh import Design
+    from hardwire.experiments.training.initialise import Design
     from hardwire.experiments.training.run import Schedule
     from hardwire.verify.dataset import Dataset
 

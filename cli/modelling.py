@@ -25,7 +25,7 @@ def ngram_command(text: str, output: str, **options: Any) -> None:
     """Estimate an n-gram model from TEXT, a sentence a line. It loads as a pdfa."""
     from hardwire.automata.formats.arpa import save_ngrams
     from hardwire.automata.loading import require_savable
-    from hardwire.automata.ngrams import estimate
+    from hardwire.automata.ngrams.backoff import estimate
     from hardwire.base import limits
     from hardwire.base.files import read_text
 

@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from hardwire.automata.analysis.regular import reverse
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import reverse
 from hardwire.base.errors import HardwireError
 from hardwire.compiler.bidirectional import both_ways
-from hardwire.compiler.circuit import Circuit
-from hardwire.compiler.counting import counting_circuit
-from hardwire.compiler.finite import finite_circuits
-from hardwire.compiler.heads import choose_head, counter_conditions, stack_conditions
-from hardwire.compiler.linear import Weights
+from hardwire.compiler.frontend.counter_on_stack import tally_circuit
+from hardwire.compiler.frontend.counting import counting_circuit
+from hardwire.compiler.frontend.finite import finite_circuits
+from hardwire.compiler.frontend.heads import choose_head, counter_conditions, stack_conditions
+from hardwire.compiler.frontend.probabilities import head_wiring, lm_circuit, write_predictions
+from hardwire.compiler.frontend.pushdown import pushdown_circuit
+from hardwire.compiler.ir.circuit import Circuit
+from hardwire.compiler.ir.expressions import Weights
 from hardwire.compiler.pairings import TWO_WAY, choose_target
-from hardwire.compiler.probabilities import head_wiring, lm_circuit, write_predictions
-from hardwire.compiler.pushdown import pushdown_circuit
-from hardwire.compiler.tally import tally_circuit
 from hardwire.compiler.targets.cnn import compile_cnn
 from hardwire.compiler.targets.feedforward import compile_feedforward
 from hardwire.compiler.targets.gru import lower_gru

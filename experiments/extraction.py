@@ -6,15 +6,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.formats.libraries import from_automaton
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import minimize
 from hardwire.base.extras import needing
 from hardwire.base.progress import OutOfTime, seconds_left, tick, time_limit
 from hardwire.base.strings import String
 from hardwire.networks.network import Network
 from hardwire.verify import Interrupted, Verdict, verify
-from hardwire.verify.subjects import NetworkSubject
+from hardwire.verify.subjects.interface import NetworkSubject
 
 
 @dataclass(frozen=True)

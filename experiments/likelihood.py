@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hardwire.automata.machine import Machine
-from hardwire.automata.sentences import read_sentences
+from hardwire.automata.ngrams.sentences import read_sentences
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike
 from hardwire.base.progress import tick

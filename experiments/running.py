@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from hardwire.automata.engines import engine
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.files import PathLike
 from hardwire.base.strings import String
 from hardwire.experiments.likelihood import is_scored, score_lines
 from hardwire.networks.network import Network
-from hardwire.networks.opaque import OnnxAcceptor
+from hardwire.networks.onnx.acceptor import OnnxAcceptor
 
 _BATCH = 4096
 
@@ -38,7 +38,7 @@ def _answers(
     elif isinstance(subject, OnnxAcceptor):
         yield from subject(list(strings)) > 0
     else:
-        from hardwire.verify.fast.running import BulkRuntime  # only now, since it loads torch
+        from hardwire.verify.enumerate.running import BulkRuntime  # only now, since it loads torch
 
         runtime = BulkRuntime(subject)
         while batch := list(islice(strings, _BATCH)):

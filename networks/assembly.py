@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
 
-from hardwire.networks.checkpoints import to_tensor
 from hardwire.networks.convolution import Convolutional
 from hardwire.networks.feedforward import Feedforward
+from hardwire.networks.io.checkpoints import to_tensor
 from hardwire.networks.model import Model
 from hardwire.networks.network import Network
 from hardwire.networks.other_stacks import GrefenstetteStack, JoulinStack

@@ -169,7 +169,7 @@ class Network(Drawn):
 
     def save(self, path: PathLike) -> None:
         """Writes a `.safetensors`, `.pt` or `.onnx` file, atomically."""
-        from hardwire.networks.storage import save_network
+        from hardwire.networks.io.storage import save_network
 
         save_network(self, path)
 

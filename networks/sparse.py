@@ -23,7 +23,7 @@ class Sparse:
     values: Array
 
     @staticmethod
-    def of(tensor: "Held") -> "Sparse":
+    def of(tensor: "Matrix") -> "Sparse":
         if isinstance(tensor, Sparse):
             return tensor
         flat = np.ravel(tensor)
@@ -72,10 +72,10 @@ class Sparse:
         return dense
 
 
-Held = Array | Sparse
+Matrix = Array | Sparse
 
 
-def pieces(tensor: Held) -> Iterator[memoryview]:
+def pieces(tensor: Matrix) -> Iterator[memoryview]:
     """The bytes of the dense tensor, in order."""
     if isinstance(tensor, Sparse):
         for begin in range(0, tensor.size, PIECE):
@@ -87,7 +87,7 @@ def pieces(tensor: Held) -> Iterator[memoryview]:
 class Tensors(Mapping[str, Array]):
     """Read-only dense arrays by name. Whatever must fit in memory at any size reads `held`."""
 
-    def __init__(self, tensors: Mapping[str, Held]) -> None:
+    def __init__(self, tensors: Mapping[str, Matrix]) -> None:
         self.held = dict(sorted(held(tensors).items()))
         for tensor in self.held.values():
             (tensor.values if isinstance(tensor, Sparse) else tensor).flags.writeable = False
@@ -106,6 +106,6 @@ class Tensors(Mapping[str, Array]):
         return len(self.held)
 
 
-def held(tensors: Mapping[str, Held]) -> Mapping[str, Held]:
+def held(tensors: Mapping[str, Matrix]) -> Mapping[str, Matrix]:
     """The tensors as they are in memory, with none made dense."""
     return tensors.held if isinstance(tensors, Tensors) else tensors

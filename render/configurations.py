@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardwire.automata.interpreter import Interpreter, Stack
-from hardwire.automata.shared_stacks import Cell
+from hardwire.automata.semantics.graph_structured_stack import Cell
+from hardwire.automata.semantics.interpreter import Interpreter, Stack
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
-from hardwire.verify.question import Position, Question
+from hardwire.verify.specification import Position, Question
 
 SIGHT = 16  # the cells that are kept from the top of a stack, a machine's or a network's
 _MARKS = 2**14  # the positions that are remembered along a string

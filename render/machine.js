@@ -1,4 +1,4 @@
-// Runs the machine on a string that is typed into the page, as automata/interpreter.py would.
+// Runs the machine on a string that is typed into the page, as automata/semantics/interpreter.py would.
 "use strict";
 
 const MOST_SYMBOLS = 2000, MOST_CONFIGURATIONS = 500;

@@ -10,7 +10,7 @@ from hardwire.render.configurations import walks
 from hardwire.render.figures import ASIDE, BLUE, GREEN, RED, Figure, new_figure
 from hardwire.render.tracing import Pair
 from hardwire.verify import Verdict
-from hardwire.verify.inquiry import margins
+from hardwire.verify.findings import margins
 from hardwire.verify.search.families import families
 
 _WALKS, _FAMILIES = 12, 12

@@ -17,7 +17,7 @@ from hardwire.networks.network import Network
 from hardwire.render.activations import Activations, activations
 from hardwire.render.configurations import Configuration, configuration, walks
 from hardwire.render.text import short
-from hardwire.verify.question import Question
+from hardwire.verify.specification import Question
 
 # How many strings, of what length. The second is for a machine that has few short prefixes.
 _SAMPLES = (48, 24), (12, 120)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from hardwire.automata.engines import engine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.network import Network

@@ -7,7 +7,7 @@ import numpy as np
 from hardwire.render.probes import Target, probed
 from hardwire.render.text import spell
 from hardwire.render.units import units_on
-from hardwire.verify.inquiry import mistakes
+from hardwire.verify.findings import mistakes
 
 if TYPE_CHECKING:
     from hardwire.render.tracing import Trace

@@ -19,9 +19,9 @@ from hardwire.networks.runtime import Runtime
 from hardwire.render.activations import SLOW_STEPS, activations
 from hardwire.render.configurations import Configuration, MachineRun, configuration
 from hardwire.render.probes import Probe, fit_probes
-from hardwire.verify.binding import bind, question_for
-from hardwire.verify.inquiry import Inquiry, margins, mistakes
-from hardwire.verify.question import Errors, Question
+from hardwire.verify.findings import Inquiry, margins, mistakes
+from hardwire.verify.specification import Errors, Question
+from hardwire.verify.subjects.binding import bind, question_for
 
 _FEWEST_ROWS = 8
 _RERUN_SYMBOLS = 2**17  # in all the prefixes that are run one by one

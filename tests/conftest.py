@@ -4,7 +4,7 @@ from hypothesis import settings
 
 from hardwire.cli.main import main
 
-from stock import Stock
+from support.stock import Stock
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")

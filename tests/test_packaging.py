@@ -9,9 +9,9 @@ from importlib.metadata import version
 
 import pytest
 
-from drawing import needs_dot
-from manual import AsTyped, run_page
-from support import ROOT
+from support.common import ROOT
+from support.drawing import needs_dot
+from support.manual import AsTyped, run_page
 
 FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from hardwire.base.names import quote
 from hardwire.networks.network import Network
-from hardwire.verify.blocks import Block
-from hardwire.verify.enumeration import length_for
-from hardwire.verify.inquiry import Inquiry, mistakes
+from hardwire.verify.enumerate.blocks import Block
+from hardwire.verify.enumerate.driver import length_for
+from hardwire.verify.findings import Inquiry, mistakes
 
 _STRINGS = 400
 

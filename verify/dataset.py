@@ -27,7 +27,7 @@ from hardwire.base.files import (
 )
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
-from hardwire.verify.question import Question
+from hardwire.verify.specification import Question
 
 STRINGS, LABELS, CONTINUATIONS = "main.tok", "labels.txt", "next-symbols.jsonl"
 Label = bool | dict[str, bool]

@@ -5,25 +5,25 @@ import operator
 from collections.abc import Callable
 from typing import Any, cast, get_args
 
+from hardwire.automata.analysis.regular import product, shortest_difference
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import product, shortest_difference
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.networks.dtypes import arithmetic_named
+from hardwire.networks.io.storage import is_network_file
 from hardwire.networks.network import Network
-from hardwire.networks.opaque import OnnxAcceptor
-from hardwire.networks.storage import is_network_file
+from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.verify.advice import advise
-from hardwire.verify.binding import bind, question_for
-from hardwire.verify.closeness import first_gap
-from hardwire.verify.enumeration import enumerate_strings, is_feasible, length_for
-from hardwire.verify.fast.record import Resources
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.enumerate.driver import enumerate_strings, is_feasible, length_for
+from hardwire.verify.enumerate.record import Resources
+from hardwire.verify.findings import Inquiry
 from hardwire.verify.proofs import write_proof
-from hardwire.verify.question import Errors
 from hardwire.verify.search.schedule import Search
-from hardwire.verify.subjects import Function
+from hardwire.verify.specification import Errors
+from hardwire.verify.subjects.binding import bind, question_for
+from hardwire.verify.subjects.closeness import first_gap
+from hardwire.verify.subjects.interface import Function
 from hardwire.verify.summary import summarise
 from hardwire.verify.verdict import Interrupted, Verdict
 
@@ -152,7 +152,7 @@ def _run(inquiry: Inquiry, method: str) -> None:
     if method == "enumerate":
         everything()
         return
-    from hardwire.verify.proving import Prover  # SciPy is slow to import
+    from hardwire.verify.prover.driver import Prover  # SciPy is slow to import
 
     prover, search = Prover(inquiry), Search(inquiry)
     near, far = search.near, search.far

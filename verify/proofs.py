@@ -17,14 +17,14 @@ from hardwire.base.files import PathLike, read_text, replacing
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import held, pieces
-from hardwire.verify.binding import bind, file_assumptions, question_for
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected
-from hardwire.verify.checker.wellformed import require
-from hardwire.verify.question import Question
+from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.specification import Question
+from hardwire.verify.subjects.binding import bind, file_assumptions, question_for
 from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
 
 if TYPE_CHECKING:
-    from hardwire.verify.checker.rules import Checked
+    from hardwire.verify.checker.rules.registry import Checked
 
 
 class _Version(msgspec.Struct):
@@ -77,7 +77,7 @@ def check_proof(
 
     With `z3` the solver must agree too. `smt_lib` is a file to write its obligations to.
     """
-    from hardwire.verify.checker.rules import check
+    from hardwire.verify.checker.rules.registry import check
     from hardwire.verify.checker.setting import setting_for
 
     if not isinstance(machine, Machine) or not isinstance(network, Network):
@@ -159,7 +159,7 @@ def _read(proof: PathLike) -> Certificate:
 
 
 def _export(path: PathLike, checked: "Checked") -> None:
-    from hardwire.verify.solver.obligations import obligations
+    from hardwire.verify.smt.obligations import obligations
 
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
         file.write("; Each query below must be unsat.\n(set-logic ALL)\n")
@@ -169,7 +169,7 @@ def _export(path: PathLike, checked: "Checked") -> None:
 
 
 def _second_opinion(checked: "Checked") -> str:
-    from hardwire.verify.solver.obligations import obligations
+    from hardwire.verify.smt.obligations import obligations
 
     count = 0
     for count, obligation in enumerate(obligations(checked), 1):

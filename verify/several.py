@@ -8,7 +8,7 @@ from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.network import Network
 from hardwire.verify.driver import verify
-from hardwire.verify.fast.workers import Lost, workers
+from hardwire.verify.enumerate.workers import Lost, workers
 from hardwire.verify.verdict import Interrupted, Verdict
 
 

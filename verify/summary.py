@@ -8,11 +8,11 @@ import numpy as np
 from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
 from hardwire.networks.network import Network
-from hardwire.networks.opaque import OnnxAcceptor
-from hardwire.verify.binding import file_assumptions
-from hardwire.verify.closeness import probabilities_after
-from hardwire.verify.inquiry import Inquiry, Witness, mistakes
-from hardwire.verify.opaque import acceptor_assumptions
+from hardwire.networks.onnx.acceptor import OnnxAcceptor
+from hardwire.verify.findings import Inquiry, Witness, mistakes
+from hardwire.verify.subjects.binding import file_assumptions
+from hardwire.verify.subjects.closeness import probabilities_after
+from hardwire.verify.subjects.onnx import acceptor_assumptions
 from hardwire.verify.verdict import Outcome, Verdict, proof_assumptions
 
 

@@ -12,10 +12,10 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from hardwire.automata.clipping import Clipping
-from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
+from hardwire.automata.analysis.clipping import Clipping
+from hardwire.automata.analysis.regular import explore, minimize
 from hardwire.automata.machine import Machine, Move
-from hardwire.automata.regular import explore, minimize
+from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.limits import Limit
 from hardwire.base.strings import String
 

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Callable, Iterable
 from functools import cache
 
-from hardwire.automata.graph import trim
-from hardwire.automata.interpreter import Config, Configs, Interpreter, OutOfSight
+from hardwire.automata.analysis.graph import trim
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter, OutOfSight
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
 from hardwire.base.strings import String

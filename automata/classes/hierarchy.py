@@ -5,13 +5,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hardwire.automata.analysis.graph import trim
 from hardwire.automata.classes import algebraic, forms, unbounded
 from hardwire.automata.classes.bounding import equivalent_dfa
 from hardwire.automata.classes.factors import Factor, forbidden_factors
 from hardwire.automata.classes.local import not_definite, not_locally_testable, strictly_local
 from hardwire.automata.classes.table import Table
 from hardwire.automata.classes.witness import Nesting, Witness
-from hardwire.automata.graph import trim
 from hardwire.automata.machine import Machine
 from hardwire.base.limits import LimitError
 from hardwire.base.strings import format_string

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import minimize
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
 from hardwire.base.strings import String

@@ -8,8 +8,8 @@ from hardwire.automata.classes.algebraic import REORDERED
 from hardwire.automata.classes.exploring import Explorer
 from hardwire.automata.classes.symbolic import answer
 from hardwire.automata.classes.witness import Family, Nesting, Part, Witness, family
-from hardwire.automata.interpreter import HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.interpreter import HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.strings import String
 
 _LAPS = 12  # of the sample from which a family is guessed

@@ -7,8 +7,8 @@ from pathlib import PurePath
 
 from hardwire.automata.formats.drawing import Reading
 from hardwire.automata.machine import END, Machine
-from hardwire.automata.ngrams import Ngrams
-from hardwire.automata.sentences import START, STOP
+from hardwire.automata.ngrams.backoff import Ngrams
+from hardwire.automata.ngrams.sentences import START, STOP
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, split_lines, write_text

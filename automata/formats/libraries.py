@@ -4,12 +4,12 @@ from collections.abc import Hashable, Iterable
 from importlib import import_module
 from typing import Any
 
-from hardwire.automata.engines import may_choose
+from hardwire.automata.analysis.regular import determinize
 from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Names, Reading, not_an_acceptor
 from hardwire.automata.formats.textbook import cannot_hold, finite_form, pushdown_form
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
 from hardwire.automata.machine import Accept, Machine, Move, Pop, Push, StackTest
-from hardwire.automata.regular import determinize
+from hardwire.automata.semantics.engines import may_choose
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
 

@@ -4,9 +4,9 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from hardwire.automata.analysis.regular import determinize
 from hardwire.automata.formats.drawing import Names
 from hardwire.automata.machine import Guard, Machine, Move, allows_top
-from hardwire.automata.regular import determinize
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from random import Random
 from typing import TypeVar
 
-from hardwire.automata.interpreter import Configs, Interpreter
+from hardwire.automata.analysis.coreachability import Viability, viability
 from hardwire.automata.machine import Machine
-from hardwire.automata.viability import Viability, viability
+from hardwire.automata.semantics.interpreter import Configs, Interpreter
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from random import Random
 
-from hardwire.automata.engines import engine
-from hardwire.automata.interpreter import Interpreter
+from hardwire.automata.analysis.coreachability import viability
+from hardwire.automata.analysis.regular import product
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import product
 from hardwire.automata.sampling.census import Census
 from hardwire.automata.sampling.derivations import Derivations
-from hardwire.automata.viability import viability
+from hardwire.automata.semantics.engines import engine
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning
 from hardwire.base.progress import tick

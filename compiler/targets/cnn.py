@@ -16,8 +16,8 @@ from hardwire.automata.classes.factors import Factor
 from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.linear import Linear, Weights, power_of_two
-from hardwire.compiler.occurrences import formula_for
+from hardwire.compiler.frontend.factor_formula import formula_for
+from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network

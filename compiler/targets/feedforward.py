@@ -11,16 +11,16 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from hardwire.automata.graph import reachable_states
+from hardwire.automata.analysis.graph import reachable_states
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import END, Machine
-from hardwire.automata.regular import minimize
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import format_string
-from hardwire.compiler.linear import Weights, total
-from hardwire.compiler.probabilities import head_wiring, write_table
+from hardwire.compiler.frontend.probabilities import head_wiring, write_table
+from hardwire.compiler.ir.expressions import Weights, total
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Head, Metadata
 from hardwire.networks.network import Network

@@ -4,8 +4,8 @@ Invariant: as in `srnn`. The reset gate is held at exactly 1 and the update gate
 torch's (h - n) * z + n is the candidate n = tanh(W x + r * (U h + b)), which is the srnn's step.
 """
 
-from hardwire.compiler.circuit import Circuit
-from hardwire.compiler.linear import Linear, Weights, power_of_two
+from hardwire.compiler.ir.circuit import Circuit
+from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.srnn import control_rows, write_readout
 

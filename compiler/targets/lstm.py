@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.circuit import START, Circuit, Clause, Counter
-from hardwire.compiler.linear import Linear, Weights, power_of_two
-from hardwire.compiler.signs import complement, thresholds
+from hardwire.compiler.ir.circuit import START, Circuit, Clause, Counter
+from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
+from hardwire.compiler.ir.signs import complement, thresholds
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.sign_tests import Threshold, cell_name, sign_test
 from hardwire.networks.metadata import Hints, Link

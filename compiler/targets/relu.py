@@ -13,8 +13,8 @@ integers, so it is exact for as long as the dtype holds its terms' total.
 from collections.abc import Iterable, Mapping
 
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.circuit import START, Circuit, Clause
-from hardwire.compiler.linear import Linear, Weights
+from hardwire.compiler.ir.circuit import START, Circuit, Clause
+from hardwire.compiler.ir.expressions import Linear, Weights
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.networks.metadata import Hints, Link
 

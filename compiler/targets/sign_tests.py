@@ -13,9 +13,9 @@ import math
 from dataclasses import dataclass
 
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.circuit import Signs
-from hardwire.compiler.linear import Linear, Weights
-from hardwire.compiler.signs import relation
+from hardwire.compiler.ir.circuit import Signs
+from hardwire.compiler.ir.expressions import Linear, Weights
+from hardwire.compiler.ir.signs import relation
 
 # By the comparison that passes: the weight of the cell at each offset.
 _FLAT: dict[tuple[str, int], dict[int, float]] = {

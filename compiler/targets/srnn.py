@@ -10,8 +10,8 @@ tanh is exactly 1 or -1.
 """
 
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.circuit import START, Circuit, Clause
-from hardwire.compiler.linear import Linear, Signal, Weights, power_of_two
+from hardwire.compiler.ir.circuit import START, Circuit, Clause
+from hardwire.compiler.ir.expressions import Linear, Signal, Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
 
 RUNNING = "running"

@@ -9,8 +9,8 @@ exactly one-hot, and the pushed cell, by sigmoids that are exactly 0 or 1. So ce
 never blended, at any depth.
 """
 
-from hardwire.compiler.circuit import Circuit, one_of
-from hardwire.compiler.linear import Linear, Weights, power_of_two, total
+from hardwire.compiler.ir.circuit import Circuit, one_of
+from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two, total
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.srnn import control_rows, holds, port, write_readout
 from hardwire.networks.metadata import Hints

@@ -20,8 +20,8 @@ from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
-from hardwire.compiler.conditions import Clause, Conditions, Test, find_conditions
-from hardwire.compiler.linear import Linear, Weights, power_of_two, total
+from hardwire.compiler.frontend.conditions import Clause, Conditions, Test, find_conditions
+from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two, total
 from hardwire.networks.attention import averaging_error
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.metadata import Attention, Metadata

@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardwire.automata.interpreter import Interpreter
 from hardwire.automata.machine import Accept, Action, Add, CounterTest, Machine, Move, Reset
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.base.limits import Limit, LimitError
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
-from hardwire.experiments.claims import specimens
+from hardwire.experiments.claims import instances
 from hardwire.experiments.claims.schema import CounterMachine, Finding
 from hardwire.networks.dtypes import DTYPES, Array
 from hardwire.networks.network import Network
@@ -134,8 +134,8 @@ def _difference(machine: Machine, network: Network, length: int) -> String | Non
 
 
 def counter_machine(claim: CounterMachine) -> Iterator[Finding]:
-    networks = list(specimens.networks(claim.machines, "lstm", claim.units, claim.seeds))
-    networks += [("comparer", specimens.comparer())] if claim.comparer else []
+    networks = list(instances.networks(claim.machines, "lstm", claim.units, claim.seeds))
+    networks += [("comparer", instances.comparer())] if claim.comparer else []
     for name, network in networks:
         if isinstance(network, Finding):
             yield network
@@ -146,7 +146,7 @@ def counter_machine(claim: CounterMachine) -> Iterator[Finding]:
             continue
         machine, clip = found
         size = f"states: {len(machine.states):,}, counters: {len(machine.counters)}, K: {clip}"
-        real = specimens.amplified(network.cast(DTYPES["float64"]), claim.gain or _GAIN)
+        real = instances.amplified(network.cast(DTYPES["float64"]), claim.gain or _GAIN)
         if (string := _difference(machine, real, claim.length)) is not None:
             yield Finding(subject, False, f"{size}; they differ on {format_string(string)}", string)
         else:

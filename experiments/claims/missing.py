@@ -10,15 +10,15 @@ from itertools import count, product
 
 import numpy as np
 
+from hardwire.automata.analysis.regular import explore
 from hardwire.automata.classes.hierarchy import Classes
 from hardwire.automata.classes.witness import Nesting, Witness
-from hardwire.automata.interpreter import Configs, Interpreter
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import explore
+from hardwire.automata.semantics.interpreter import Configs, Interpreter
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
-from hardwire.experiments.claims import specimens
+from hardwire.experiments.claims import instances
 from hardwire.experiments.claims.recognising import agreement
 from hardwire.experiments.claims.saturation import CONFIGURATIONS, keys
 from hardwire.experiments.claims.schema import Finding, Misses
@@ -32,7 +32,7 @@ _ROUNDING = 1e-3  # of a logit's size: sums in another order may differ by this
 
 
 def misses(claim: Misses) -> Iterator[Finding]:
-    for name, machine in specimens.named(claim.machines):
+    for name, machine in instances.named(claim.machines):
         (classes := Classes(machine)).decide()
         for target in claim.targets:
             subject, witness = f"{name} on {target}", classes.own_witness(THEOREMS[target].within)
@@ -79,11 +79,11 @@ def _contradicted(claim: Misses, subject: str, machine: Machine, target: str) ->
 def _networks(claim: Misses, machine: Machine, target: str) -> Iterator[tuple[str, Network]]:
     for seed in range(claim.seeds):
         width = claim.width - seed % claim.width
-        drawn = specimens.random_network(
+        drawn = instances.random_network(
             target.split()[0], machine.alphabet, claim.units, seed, width
         )
         title = f"seed {seed}" + f", width {width}" * (target == "cnn")
-        yield title, specimens.amplified(drawn, specimens.SATURATING)
+        yield title, instances.amplified(drawn, instances.SATURATING)
     best = []
     for memory in range(1, claim.units) if target in ("srnn", "gru", "lstm") else ():
         network = network_for(_truncated(machine, memory), target)

@@ -8,12 +8,12 @@ from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.progress import seconds_left, tick
 from hardwire.base.strings import format_string
+from hardwire.experiments.claims.instances import named, no_network, random_machine
 from hardwire.experiments.claims.schema import Finding, Recognises
-from hardwire.experiments.claims.specimens import named, no_network, random_machine
 from hardwire.experiments.classification import impossibility, network_for
-from hardwire.networks.description import Description
+from hardwire.networks.io.description import Description
+from hardwire.networks.io.storage import load_network
 from hardwire.networks.network import Network
-from hardwire.networks.storage import load_network
 from hardwire.verify import verify
 
 _SEARCHED = 1_000_000  # how far to look for an error, when a claim is about all lengths

@@ -7,13 +7,13 @@ from itertools import islice, product
 import numpy as np
 import torch
 
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import Accept, Machine, Move
-from hardwire.automata.regular import minimize
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
+from hardwire.experiments.claims.instances import SATURATING, amplified, networks
 from hardwire.experiments.claims.recognising import agreement
 from hardwire.experiments.claims.schema import Finding, FiniteState, Growth
-from hardwire.experiments.claims.specimens import SATURATING, amplified, networks
 from hardwire.networks.model import State
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime

@@ -8,8 +8,8 @@ import numpy as np
 from hardwire.automata.loading import load_machine
 from hardwire.base.progress import seconds_left, tick
 from hardwire.base.strings import String, format_string
+from hardwire.experiments.claims.instances import textbook_counter
 from hardwire.experiments.claims.schema import Finding, Textbook
-from hardwire.experiments.claims.specimens import textbook_counter
 from hardwire.networks.runtime import Runtime
 from hardwire.verify import verify
 

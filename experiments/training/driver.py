@@ -14,19 +14,19 @@ from hardwire.base.files import PathLike, require_writable
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.experiments.sampling import generate
 from hardwire.experiments.training import checkpoint
-from hardwire.experiments.training.fresh import Design, fresh_network
+from hardwire.experiments.training.dataset import Lesson, Teacher, batches
+from hardwire.experiments.training.initialise import Design, fresh_network
 from hardwire.experiments.training.learner import Diverged, Learner, Measure, device_named
-from hardwire.experiments.training.lessons import Lesson, Teacher, batches
 from hardwire.experiments.training.repair import Repairer
 from hardwire.experiments.training.run import Run, Schedule
 from hardwire.experiments.training.softening import soften
 from hardwire.networks.dtypes import DTYPES
+from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
 from hardwire.networks.metadata import Hints
 from hardwire.networks.network import Network
-from hardwire.networks.storage import is_onnx_file, require_network_suffix
 from hardwire.verify import Verdict
-from hardwire.verify.binding import bind
 from hardwire.verify.dataset import Dataset
+from hardwire.verify.subjects.binding import bind
 
 Ending = Literal["fitted", "epochs", "time", "interrupted", "diverged", "agrees", "too long"]
 

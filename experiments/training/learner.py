@@ -12,8 +12,8 @@ from torch.optim.adam import adam
 
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
-from hardwire.experiments.training.lessons import Batch
-from hardwire.networks.checkpoints import to_array, to_tensor
+from hardwire.experiments.training.dataset import Batch
+from hardwire.networks.io.checkpoints import to_array, to_tensor
 from hardwire.networks.network import Network
 from hardwire.networks.recognizer import Recognizer
 

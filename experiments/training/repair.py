@@ -12,9 +12,9 @@ from typing import NamedTuple
 from hardwire.automata.machine import Machine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
-from hardwire.experiments.training.fresh import Design, fresh_network
+from hardwire.experiments.training.dataset import Teacher
+from hardwire.experiments.training.initialise import Design, fresh_network
 from hardwire.experiments.training.learner import Measure
-from hardwire.experiments.training.lessons import Teacher
 from hardwire.experiments.training.run import Run
 from hardwire.networks.network import Network
 from hardwire.verify import Verdict, verify

@@ -16,9 +16,9 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.experiments.training import checkpoint
 from hardwire.experiments.training.checkpoint import Standing
+from hardwire.experiments.training.dataset import Lesson, batches
 from hardwire.experiments.training.learner import Diverged, Learner, Measure
-from hardwire.experiments.training.lessons import Lesson, batches
-from hardwire.networks.checkpoints import to_array
+from hardwire.networks.io.checkpoints import to_array
 from hardwire.networks.network import Network
 
 _SAVE_SECONDS = 5

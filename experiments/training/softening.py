@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from hardwire.base.progress import tick
+from hardwire.experiments.training.dataset import Batch
 from hardwire.experiments.training.learner import Learner
-from hardwire.experiments.training.lessons import Batch
 
 _SHRINK = 0.5**0.5
 _SLACK = 0.25  # a score may move by this share of itself, or of 1 if that is more

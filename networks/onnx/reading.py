@@ -17,11 +17,11 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import read_bytes
 from hardwire.base.names import quote
-from hardwire.networks.description import Description
+from hardwire.networks.io.description import Description
 from hardwire.networks.metadata import KEY, Metadata, decode_metadata
 from hardwire.networks.network import Network
+from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.networks.onnx.export import export
-from hardwire.networks.opaque import OnnxAcceptor
 
 _STANDARD = ("", "ai.onnx", "ai.onnx.ml")
 _RANDOM = ("Random", "Bernoulli", "Multinomial")

@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
-from hardwire.verify.checker.boxes import Box
+from hardwire.verify.checker.domains.boxes import Box
 
 _OWN_ERROR = 2.0**-48  # several roundings of a float64 of size 1
 

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 
 from hardwire.base.strings import String, format_string
 from hardwire.networks.metadata import Link
-from hardwire.verify.question import Errors
+from hardwire.verify.specification import Errors
 
 FORMAT = 1
 UNBOUNDED = 1e308  # JSON has no infinity: an end of a box at or past this one means no bound
@@ -24,7 +24,7 @@ Index = Annotated[int, Meta(ge=0, le=2**53)]
 Small = Annotated[int, Meta(ge=-(2**31), le=2**31)]
 
 
-class Held(Struct, frozen=True, array_like=True, order=True):
+class ConfigView(Struct, frozen=True, array_like=True, order=True):
     """A configuration. Its stack is the cells' words, bottom first, then `hand`."""
 
     state: str
@@ -33,20 +33,22 @@ class Held(Struct, frozen=True, array_like=True, order=True):
 
 
 class View(Struct, frozen=True, array_like=True):
-    configs: tuple[Held, ...]  # every configuration of the machine that is not doomed
+    configs: tuple[ConfigView, ...]  # every configuration of the machine that is not doomed
     registers: tuple[Small, ...]  # clipped: `clip` is any value from there up, `-clip` any down
     top: Index  # the kind of the top cell
-    scope: tuple[Held, ...] = ()  # the configurations of the machine `within`, if there is one
+    scope: tuple[
+        ConfigView, ...
+    ] = ()  # the configurations of the machine `within`, if there is one
 
 
-class Kind(Struct, array_like=True):
-    """Kind 0 is the zero vector, which lies under the last cell and under itself."""
+class CellKind(Struct, array_like=True):
+    """CellKind 0 is the zero vector, which lies under the last cell and under itself."""
 
     word: tuple[str, ...]
     lo: tuple[float, ...]  # the value as it was pushed; it may since have drifted by `tolerance`
     hi: tuple[float, ...]
     under: list[Index]  # the kinds that may lie directly under it
-    counts: bool = False  # see tally.py
+    counts: bool = False  # see memory/stack_counter.py
 
 
 class Edge(Struct, frozen=True, array_like=True):
@@ -73,7 +75,7 @@ class Invariant(Struct, tag="nodes", tag_field="rule", forbid_unknown_fields=Tru
     stride: Annotated[int, Meta(ge=1, le=2**8)]  # no edge adds more than this to a register
     tolerance: Annotated[float, Meta(ge=0, le=1)]  # how far a linked or stacked value may drift
     links: list[Link]  # each such cell is slope * register + offset
-    kinds: list[Kind]
+    kinds: list[CellKind]
     rest: tuple[list[float], list[float]]
     views: list[View]
     nodes: list[Node]  # node 0 is for the empty string
@@ -88,7 +90,7 @@ class Flag(Struct, array_like=True):
 
 
 class Flags(Struct, tag="flags", tag_field="rule", forbid_unknown_fields=True):
-    """The other kind of invariant, for all lengths: flags.py gives its claim."""
+    """The other kind of invariant, for all lengths: rules/nfa.py gives its claim."""
 
     doomed: list[str]
     off: tuple[list[float], list[float]]
@@ -100,7 +102,7 @@ class Flags(Struct, tag="flags", tag_field="rule", forbid_unknown_fields=True):
 
 
 class Windows(Struct, tag="windows", tag_field="rule", forbid_unknown_fields=True):
-    """For a CNN: windows.py gives its claim."""
+    """For a CNN: rules/cnn.py gives its claim."""
 
     min_length: Index
     max_length: Index | None
@@ -113,7 +115,7 @@ class Register(Struct, array_like=True):
 
 
 class Averages(Struct, tag="averages", tag_field="rule", forbid_unknown_fields=True):
-    """For a Transformer: situations.py gives its claim, and averages.py its rule."""
+    """For a Transformer: sign_abstraction.py gives its claim, and uniform_attention.py its rule."""
 
     max_length: Index
     doomed: list[str]
@@ -123,7 +125,7 @@ class Averages(Struct, tag="averages", tag_field="rule", forbid_unknown_fields=T
 
 
 class Contexts(Struct, tag="contexts", tag_field="rule", forbid_unknown_fields=True):
-    """For a feedforward network: contexts.py gives its claim."""
+    """For a feedforward network: rules/feedforward.py gives its claim."""
 
     min_length: Index
     max_length: Index | None

@@ -15,14 +15,14 @@ from scipy.sparse import coo_array
 
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
-from hardwire.networks.sparse import Held, Sparse, held
-from hardwire.verify.checker.boxes import Batch, Box
-from hardwire.verify.checker.intervals import Intervals, MayOverflow, Sums
+from hardwire.networks.sparse import Matrix, Sparse, held
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, Sums
 
 # Takes an arithmetic, then one unit's sums and carried values, and gives that unit's results.
 Rule = Callable[..., tuple[Any, ...]]
 # A tensor, and the coordinates that it multiplies.
-Term = tuple[Held, range]
+Term = tuple[Matrix, range]
 
 _FEW_UNITS = 48
 

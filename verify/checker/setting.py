@@ -5,12 +5,12 @@ from functools import cached_property
 
 import msgspec
 
+from hardwire.automata.analysis.regular import reverse
 from hardwire.automata.machine import Machine
-from hardwire.automata.regular import reverse
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.network import Network
 from hardwire.verify.checker.equations import Equations
-from hardwire.verify.question import Question
+from hardwire.verify.specification import Question
 
 
 @dataclass(frozen=True)

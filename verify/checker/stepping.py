@@ -9,10 +9,10 @@ import numpy as np
 
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.verify.checker.answers import are_right
-from hardwire.verify.checker.boxes import Batch, Box
 from hardwire.verify.checker.certificate import UNBOUNDED, Invariant, Node
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.intervals import Intervals
 from hardwire.verify.checker.equations import Equations
-from hardwire.verify.checker.intervals import Intervals
 from hardwire.verify.checker.views import Case
 
 
@@ -37,7 +37,9 @@ class Stepper:
         self.linked = self.cells + equations.first_cell  # their coordinates in the state
         self.registers = [counters.index(link.counter) for link in links]
         self.lines = np.array([(link.slope, link.offset) for link in links]).reshape(-1, 2).T
-        self.hinged = bool(links) and equations.network.architecture == "relu"  # see hinges.py
+        self.hinged = (
+            bool(links) and equations.network.architecture == "relu"
+        )  # see relu_counters.py
         # Few nodes keep the hull of a batch tight, which matters only where there are many units.
         symbols = len(equations.network.alphabet)
         self.rows = min(4096, 48 * symbols if equations.network.hidden > 48 else 4096)

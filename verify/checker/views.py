@@ -4,11 +4,18 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from hardwire.automata.interpreter import EMPTY, HIDDEN, Config, Configs, Interpreter, Stack
+from hardwire.automata.semantics.interpreter import (
+    EMPTY,
+    HIDDEN,
+    Config,
+    Configs,
+    Interpreter,
+    Stack,
+)
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
 from hardwire.verify.checker.certificate import Invariant, View
-from hardwire.verify.question import Demand, Position, Question
+from hardwire.verify.specification import Demand, Position, Question
 
 Updates = tuple[tuple[int, int], ...]
 

@@ -1,11 +1,11 @@
 """An invariant before its nodes are found, and the tidying of one whose nodes have been."""
 
-from hardwire.automata.graph import doomed_states
-from hardwire.verify.checker.certificate import UNBOUNDED, Edge, Invariant, Kind
-from hardwire.verify.checker.intervals import MayOverflow
+from hardwire.automata.analysis.graph import doomed_states
+from hardwire.verify.checker.certificate import UNBOUNDED, CellKind, Edge, Invariant
+from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.prover.plan import MOST_UNROLLED, Goal, Plan
-from hardwire.verify.prover.table import with_slack
+from hardwire.verify.prover.widening import with_slack
 
 _MOST_STRIDE = 256
 
@@ -54,7 +54,7 @@ def empty_invariant(goal: Goal, plan: Plan) -> Invariant:
         stride=min(max([1, *strides]), _MOST_STRIDE),
         tolerance=plan.tolerance,
         links=[],
-        kinds=[Kind((), zero, zero, [0])],
+        kinds=[CellKind((), zero, zero, [0])],
         rest=(initial, initial),
         views=[],
         nodes=[],

@@ -4,11 +4,11 @@ import random
 
 import numpy as np
 
-from hardwire.automata.interpreter import Interpreter
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.networks.dtypes import REAL
 from hardwire.networks.metadata import Link
-from hardwire.verify.checker.boxes import Batch, Box
-from hardwire.verify.checker.intervals import Intervals
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.intervals import Intervals
 from hardwire.verify.prover.plan import Goal
 
 _WALKS, _STEPS = 256, 8

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from hardwire.networks.dtypes import Array
-from hardwire.verify.checker.boxes import Batch, Box
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.memory.stack_counter import tally_updates
 from hardwire.verify.checker.stepping import Stepper
-from hardwire.verify.checker.tally import tally_updates
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates
 from hardwire.verify.prover.plan import Plan, Stuck
 from hardwire.verify.prover.successors import Successors
-from hardwire.verify.prover.table import with_slack
+from hardwire.verify.prover.widening import with_slack
 
 Run = Callable[[list[Case]], Batch]  # steps each edge, with its registers in that case
 

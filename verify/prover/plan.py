@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from hardwire.base.strings import String
 from hardwire.networks.metadata import Link
 from hardwire.verify.checker.certificate import Invariant, Proof
-from hardwire.verify.checker.drift import Leak
+from hardwire.verify.checker.memory.drift import Leak
 from hardwire.verify.checker.setting import Setting
 
 MOST_UNROLLED = 64  # a proof that starts at a greater length starts here instead

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from hardwire.verify.checker import drift
-from hardwire.verify.checker.intervals import MayOverflow
-from hardwire.verify.prover.closure import close
+from hardwire.verify.checker.domains.intervals import MayOverflow
+from hardwire.verify.checker.memory import drift
+from hardwire.verify.prover.fixpoint import close
 from hardwire.verify.prover.links import observed_links
 from hardwire.verify.prover.plan import Attempt, Goal, Plan
 
@@ -55,7 +55,7 @@ def _end_at(attempt: Attempt, length: int | None, reason: str) -> None:
 
 def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
     """More tolerance lets the drift run longer, until the boxes grow too wide: bisects for that."""
-    from hardwire.verify.solver.lengths import longest_drift
+    from hardwire.verify.smt.lengths import longest_drift
 
     # An attempt that failed with no tolerance at all is repeated once, for the little it shows.
     low, high = (3, 4) if first.failure else (0, len(_TOLERANCES))

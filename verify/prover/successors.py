@@ -4,11 +4,11 @@ from functools import cache
 
 import numpy as np
 
-from hardwire.automata.interpreter import Config, Configs, OutOfSight
-from hardwire.verify.checker.certificate import Held, Invariant, View
+from hardwire.automata.semantics.interpreter import Config, Configs, OutOfSight
+from hardwire.verify.checker.certificate import ConfigView, Invariant, View
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 from hardwire.verify.prover.plan import Plan, Stuck
-from hardwire.verify.question import Demand, Question
+from hardwire.verify.specification import Demand, Question
 
 Word = tuple[str, ...]
 
@@ -16,8 +16,8 @@ _MOST_IN_HAND = 24
 _DEEPER = "the machine looks deeper into its stack than the network shows"
 
 
-def _scope(configs: Configs) -> tuple[Held, ...]:
-    return tuple(sorted(Held(config.state, config.stack.word(), ()) for config in configs))
+def _scope(configs: Configs) -> tuple[ConfigView, ...]:
+    return tuple(sorted(ConfigView(config.state, config.stack.word(), ()) for config in configs))
 
 
 class Successors:
@@ -41,7 +41,7 @@ class Successors:
     def start(self) -> int:
         counters = tuple((scale, 0) for scale in self._scales)
         alive = self.views.alive(self.views.interpreter.start)
-        configs = tuple(sorted(Held(config.state, (), counters) for config in alive))
+        configs = tuple(sorted(ConfigView(config.state, (), counters) for config in alive))
         scope = _scope(self.views.within.start) if self.views.within else ()
         return self._number(View(configs, (0,) * len(counters), 0, scope))
 
@@ -105,7 +105,7 @@ class Successors:
             if len(stack) - len(cells) > self._most_in_hand and not self.views.machine.is_finite:
                 raise Stuck("the network's stack does not keep up with the machine's")
             counters = self._counters(number, symbol, updates, config.counters, registers)
-            configs.append(Held(config.state, stack[len(cells) :], counters))
+            configs.append(ConfigView(config.state, stack[len(cells) :], counters))
         within = self.views.within
         scope = _scope(within.step(self.views.scope(view), symbol)) if within else ()
         target = View(tuple(sorted(configs)), self.views.clipped(registers), top, scope)

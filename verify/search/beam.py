@@ -8,8 +8,8 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.blocks import Block
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.enumerate.blocks import Block
+from hardwire.verify.findings import Inquiry
 
 _GRIDS = (1.0, 0.25, 1 / 32)  # the sizes of the cells by which states count as alike
 _BITS = 20

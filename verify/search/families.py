@@ -6,11 +6,11 @@ from itertools import combinations, islice, pairwise, product
 
 import numpy as np
 
-from hardwire.automata.engines import engine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
 from hardwire.networks.dtypes import Array
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.findings import Inquiry
 
 _MOST = 2048
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.findings import Inquiry
 from hardwire.verify.search.families import Family, families
 from hardwire.verify.search.trials import submit_some, try_strings, wrong_prefixes
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from hardwire.base.progress import tick
-from hardwire.verify.inquiry import Inquiry, mistakes
+from hardwire.verify.findings import Inquiry, mistakes
 from hardwire.verify.search.trials import submit_some, wrong_prefixes
 
 _STRINGS = 64

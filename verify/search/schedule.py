@@ -6,8 +6,8 @@ from itertools import islice, product
 import numpy as np
 
 from hardwire.networks.network import Network
-from hardwire.verify.enumeration import enumerate_strings, length_for
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.enumerate.driver import enumerate_strings, length_for
+from hardwire.verify.findings import Inquiry
 from hardwire.verify.search.beam import beam
 from hardwire.verify.search.pumping import LONGEST_RUN, Pump
 from hardwire.verify.search.sampling import sample
@@ -89,7 +89,7 @@ class Search:
     def _ask_z3(self) -> None:
         inquiry, network = self.inquiry, self.inquiry.other
         if isinstance(network, Network) and network.architecture == "relu":
-            from hardwire.verify.solver.witnesses import bounded_witnesses
+            from hardwire.verify.smt.witnesses import bounded_witnesses
 
             first = int(max(inquiry.checked, inquiry.proved)) + 1
             for string in bounded_witnesses(inquiry.question, network, first, inquiry.max_length):

@@ -4,7 +4,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.inquiry import Inquiry
+from hardwire.verify.findings import Inquiry
 from hardwire.verify.search.trials import try_strings
 
 _SYMBOLS_A_ROUND = 2**15

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hardwire.networks.dtypes import Array
-from hardwire.verify.inquiry import Inquiry, margins, mistakes
+from hardwire.verify.findings import Inquiry, margins, mistakes
 
 _SYMBOLS_AT_ONCE = 2**20
 _ENDS = 4

@@ -1,0 +1,154 @@
+"""The kernels and the GPU's code against the stock module, on every string of some subtrees."""
+
+import subprocess
+import sys
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import hardwire
+from hardwire.networks.metadata import Metadata
+from hardwire.networks.runtime import Runtime
+from hardwire.verify.enumerate import engines
+from hardwire.verify.enumerate.device import Device
+from hardwire.verify.enumerate.kernels import native
+from hardwire.verify.enumerate.kernels.lanes import Kernels
+
+from support.common import compiled, edited
+
+
+def stock(kind, layers=1, logits=1, inner=0, embedded=False, tokens=3, **options):
+    torch.manual_seed(0)
+    extra = {"nonlinearity": "relu"} if kind == "relu" else {}
+    module = {"gru": nn.GRU, "lstm": nn.LSTM}.get(kind, nn.RNN)
+    rnn = module(4 if embedded else tokens, 7, layers, **extra)
+    readout = nn.Linear(inner or 7, logits)
+    readout = nn.Sequential(nn.Linear(7, inner), nn.ReLU(), readout) if inner else readout
+    options |= {"h0": torch.rand(layers, 7), "inputs": [*"abc", None, None][:tokens]}
+    options |= {"c0": torch.rand(layers, 7)} if kind == "lstm" else {}
+    return hardwire.from_torch(
+        rnn, readout, nn.Embedding(tokens, 4) if embedded else None, **options
+    )
+
+
+def stack_rnn(tokens=3, **wiring):
+    torch.manual_seed(0)
+    tensors = {n: 3 * t.numpy() for n, t in hardwire.StackRNN(tokens, 6, 3).state_dict().items()}
+    wired = hardwire.networks.metadata.Wiring(inputs=(*"abc", None, None)[:tokens], **wiring)
+    metadata = Metadata("stack-rnn", tuple("abc"), "accept", tuple("uvwxyz"), wiring=wired)
+    return hardwire.Network(metadata, tensors)
+
+
+ENDS = {"tokens": 5, "before": (3,), "after": (4, 3, 4)}
+NETWORKS = {
+    **{kind: lambda kind=kind: stock(kind) for kind in ("srnn", "relu", "gru", "lstm")},
+    **{
+        f"{kind}, all options": lambda kind=kind: stock(kind, 3, 2, 9, True, accept_class=0, **ENDS)
+        for kind in ("srnn", "relu", "gru", "lstm")
+    },
+    "next": lambda: stock("gru", logits=5, head="next", outputs=["c", None, "", "a", "b"]),
+    "stack": stack_rnn,
+    "stack with ends": lambda: stack_rnn(**ENDS),
+    **{f"stack of {n}": lambda n=n: stack_rnn(stack_depth=n) for n in (1, 2)},
+    "sparse lstm": lambda: compiled("anbncn"),
+    "sparse stack": lambda: compiled("marked-palindrome"),
+}
+
+
+def on_gpu(network, alphabet):
+    if not torch.cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    return engines.engine_for(network, alphabet, "cuda")
+
+
+def on_cpu(network, alphabet):
+    return Device(network, alphabet, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("make", [Kernels, on_cpu, on_gpu])
+@pytest.mark.parametrize("name", NETWORKS)
+def test_an_engine_gives_the_stock_module_s_scores(name, make):
+    network = NETWORKS[name]()
+    engine, runtime = make(network, network.alphabet[::-1]), Runtime(network)
+    symbols = range(len(network.alphabet))
+    endings = [ending for n in (1, 2, 3) for ending in product(symbols, repeat=n)]
+    for count, length in [(1, 0), (native.LANES + 1, 5)]:
+        roots = np.random.default_rng(0).integers(len(symbols), size=(count, length))
+        parts = [engines.scores_of(network, x).copy() for x in engine.subtrees(roots, 3)]
+        scores = np.concatenate(parts, -1)
+        for n in (1, 2, 3):
+            rows = [row for row, ending in enumerate(endings) if len(ending) == n]
+            strings = np.array([[*root, *endings[row]] for row in rows for root in roots])
+            real = runtime.whole(symbols[-1] - strings).reshape(len(rows), count, -1)
+            np.testing.assert_allclose(scores[rows], real.transpose(0, 2, 1), rtol=0, atol=2e-5)
+
+
+@pytest.mark.parametrize("kind", ["srnn", "gru"])
+def test_activations_keep_their_relative_accuracy_and_saturate(kind):
+    x = torch.logspace(-30, 2.5, 200)
+    x = torch.cat([x, -x, torch.tensor([0, -88.4, -88.6, 3e4])])
+    rnn, readout = (nn.RNN if kind == "srnn" else nn.GRU)(len(x), 1, bias=False), nn.Linear(1, 1)
+    rnn.weight_hh_l0.data[:], rnn.weight_ih_l0.data[:] = 0, 0
+    rnn.weight_ih_l0.data[0 if kind == "srnn" else 1] = x  # a GRU then gives sigmoid(x) * h0
+    readout.weight.data[:], readout.bias.data[:] = 1, 0
+    network = hardwire.from_torch(rnn, readout, h0=torch.ones(1, 1))
+    (ours,) = Kernels(network, network.alphabet).subtrees(np.zeros((1, 0), np.int64), 1)
+    true = (torch.tanh if kind == "srnn" else torch.sigmoid)(x.double())
+    np.testing.assert_allclose(ours.ravel(), true, rtol=2e-6, atol=1e-38)
+    assert np.array_equal(ours.ravel()[x.abs() > 110], true.float()[x.abs() > 110])
+
+
+def test_a_relu_that_grows_is_not_vouched_for():
+    network = edited(stock("relu"), lambda tensors: tensors["rnn.weight_hh_l0"].fill(9))
+    kernels = Kernels(network, network.alphabet)
+    assert not np.isnan(next(kernels.subtrees(np.zeros((1, 0), np.int64), 1))).any()
+    assert np.isnan(next(kernels.subtrees(np.zeros((1, 4), np.int64), 1))).all()
+
+
+def test_what_the_kernels_do_not_know_is_left_to_torch():
+    both_ways = hardwire.from_torch(nn.GRU(3, 2, bidirectional=True), nn.Linear(4, 1))
+    model = stock("gru", logits=4, head="lm", threshold=0.1)
+    for network in (both_ways, model, compiled("parity", dtype="float64")):
+        assert engines.engine_for(network, network.alphabet, "cpu") == ""
+    huge = edited(stock("gru"), lambda tensors: tensors["rnn.bias_hh_l0"].fill(257))
+    assert engines.engine_for(huge, huge.alphabet, "cpu") == engines.AMPLIFIES
+    assert engines.kernels_for(huge, huge.alphabet, verdict=False) == engines.AMPLIFIES
+    whole = compiled("parity", "gru")
+    assert isinstance(engines.kernels_for(whole, whole.alphabet, verdict=False), Kernels)
+
+
+def test_tf32_is_off_while_the_device_runs_and_is_then_put_back():
+    def allowed():
+        return torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
+
+    device, before, seen = on_cpu(stock("gru"), "abc"), allowed(), set()
+    device._module.rnn.register_forward_hook(lambda *_: seen.add(allowed()))
+    list(device.subtrees(np.zeros((1, 1), np.int64), 1))
+    assert seen == {(False, False)}
+    assert allowed() == before != (False, False)
+
+
+@pytest.mark.slow
+def test_the_compiled_kernels_are_kept_and_a_damaged_copy_is_replaced(tmp_path, monkeypatch):
+    def compiles():
+        code = "from hardwire.verify.enumerate.kernels import native\n"
+        code += "native.address('run'); import sys\n"
+        code += "sys.exit('hardwire.verify.enumerate.kernels.cells' in sys.modules)"
+        return subprocess.run([sys.executable, "-P", "-c", code], check=False).returncode
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert [compiles(), compiles()] == [1, 0]
+    (path,) = (tmp_path / "hardwire").iterdir()
+    path.write_bytes(path.read_bytes()[:-100])
+    assert [compiles(), compiles()] == [1, 0]
+
+
+@pytest.mark.parametrize("name", [name for name in NETWORKS if "stack" not in name])
+def test_the_kernels_run_whole_strings(name):
+    network = NETWORKS[name]()
+    strings = np.random.default_rng(0).integers(3, size=(native.LANES + 1, 35))
+    real = Runtime(network).prefixes(strings, np.arange(36))
+    np.testing.assert_allclose(Kernels(network, network.alphabet).along(strings), real, atol=2e-5)

@@ -1,0 +1,203 @@
+"""The rule for CNNs, whose windows are too many to list.
+
+The certificate gives each filter a *pattern*: the channels that may stand at each position of a
+window. From the weights alone we bound the filter on the windows that fit its pattern, and on all
+the rest. What the readout sees is then bounded by which patterns have *occurred*. That set is kept
+by a finite matcher, and we walk the matcher and the machine together over all strings.
+
+Rounding is monotone. So in any one order of summation, the window whose every term is largest has
+the largest sum, and a bound for that window in every order is a bound for them all.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import count
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hardwire.base import limits
+from hardwire.base.progress import tick
+from hardwire.base.strings import String
+from hardwire.networks.dtypes import Array
+from hardwire.networks.metadata import Wiring
+from hardwire.verify.checker.certificate import Doubted, Rejected, Windows
+from hardwire.verify.checker.domains.boxes import Batch, Box, side_by_side
+from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
+from hardwire.verify.checker.equations import Program
+from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.checker.setting import Setting
+from hardwire.verify.specification import Position
+
+_VALUES_AT_ONCE = 2**18
+
+
+class _Node(NamedTuple):
+    position: Position
+    partial: int  # bit j * filters + f: the last j + 1 channels fit the start of f's pattern
+    occurred: int  # bit f
+    settled: int = 0  # the sign of the logit, if nothing that follows can change it
+
+
+class WindowChecker:
+    def __init__(self, invariant: Windows, setting: Setting) -> None:
+        question, network, arithmetic = setting.question, setting.network, setting.arithmetic
+        require(network.architecture == "cnn", "windows are for a CNN")
+        plain = (network.head, network.logit_count, network.wiring) == ("accept", 1, Wiring())
+        require(plain, "there is no rule for a CNN other than a plain acceptor")
+        require(question.machine.is_finite, "a CNN is proved against finite machines only")
+        last = invariant.max_length
+        require(last is None or invariant.min_length <= last, "it covers no length")
+        self.invariant, self.question, self.network = invariant, question, network
+        self.arithmetic, self.kernel = arithmetic, Intervals(arithmetic)
+        self.filters, channels, self.width = network.tensors["conv.weight"].shape
+        self.fits = _fits(invariant, self.filters, channels, self.width)
+        self._masks = [_bits(self.fits[:, channel].T) for channel in range(channels)]
+        self._every = (1 << self.filters) - 1
+
+        self.total, self.readout = Program(self.width + 1), Program(self.filters)
+        terms = [(np.ones((1, self.width + 1)), self.total.inputs[0])]
+        (self.sum,) = self.total.stage(1, terms, [], lambda _, x: (x,), 1)
+        self.logit = self.readout.read_out(network, self.readout.inputs[0])
+        self.signs: dict[tuple[int, bool], int] = {}
+        bounds = side_by_side(*map(self._bounds, range(self.filters)))
+        self.inputs, self.outputs = bounds, self.kernel.tanh(bounds)  # (fits or not, filters)
+
+    def check(self) -> None:
+        """Breadth first, so each node stands for a shortest string that leads to it."""
+        question, first, last = self.question, self.invariant.min_length, self.invariant.max_length
+        step, expected = cache(question.step), cache(question.expected)
+        channels = {symbol: n for n, symbol in enumerate(self.network.alphabet)}
+        layer: dict[_Node, Any] = {self._edges(_Node(question.start, 0, 0), self.width - 1): None}
+        seen: set[_Node] = set()
+        visited = 0
+        for length in count():
+            if not layer or (last is not None and length > last):
+                break
+            if (visited := visited + len(layer)) > limits.WINDOW_NODES.most:
+                cause = f"there are over {limits.WINDOW_NODES.most:,} {limits.WINDOW_NODES.what}"
+                raise Doubted(cause, _spelled(next(iter(layer.values()))))
+            layer = {node: trail for node, trail in self._settled(layer) if node not in seen}
+            if length >= first:  # until then nothing is asked, so a node must come up again
+                seen.update(layer)
+                ends = [self._edges(node, max(1, self.width - 1)).occurred for node in layer]
+                signs = self._signs(ends, more=False)
+                for (node, trail), sign in zip(layer.items(), signs, strict=True):
+                    if expected(node.position)[0] not in (0, node.settled or sign):
+                        raise Doubted("the output may be wrong", _spelled(trail))
+            parents, layer = layer, {}
+            for node, trail in parents.items():
+                tick(f"checking the proof: {visited:,} nodes")
+                for symbol in question.machine.alphabet:
+                    after = self._read(node, step(node.position, symbol), channels[symbol])
+                    if after not in seen and len(layer) <= limits.WINDOW_NODES.most:
+                        layer.setdefault(after, (trail, symbol))
+
+    def extremes(self, f: int) -> Array:
+        """The terms (windows, width + 1) of filter f's sum at its extreme windows.
+
+        They are the least and the greatest that fit, the least of all, and for each position where
+        some channel does not fit, the greatest with such a channel there.
+        """
+        weight, fits = self.network.tensors["conv.weight"][f].astype(np.float64), self.fits[f]
+        unfit = np.where(
+            np.eye(self.width, dtype=bool),
+            weight.max(0, where=~fits, initial=-np.inf),
+            weight.max(0),
+        )
+        rows = [
+            weight.min(0, where=fits, initial=np.inf),
+            weight.max(0, where=fits, initial=-np.inf),
+            weight.min(0),
+            *unfit[~fits.all(0)],
+        ]
+        return np.column_stack([rows, [float(self.network.tensors["conv.bias"][f])] * len(rows)])
+
+    def pooled(self, occurred: int, more: bool) -> Box:
+        """Boxes that bound the logit, if these patterns have occurred, and perhaps `more`."""
+        on, off, has = self.outputs.at(0), self.outputs.at(1), _unpacked(occurred, self.filters)
+        lo = np.where(has, on.lo, np.minimum(on.lo, off.lo) if more else off.lo)
+        hi = np.where(has | more, np.maximum(on.hi, off.hi), off.hi)
+        if (weight := self.network.tensors.get("readout.weight")) is None:
+            return Box(lo[None], hi[None])
+        # One sum is bounded by its extremes too, which may be exact where the box is not.
+        corners = np.where([weight[0] > 0, weight[0] <= 0], lo, hi)
+        return Box(corners, corners)
+
+    def _bounds(self, f: int) -> Box:
+        """(2, 1): the filter's sum on the windows that fit, and on the rest if there are any."""
+        tick("bounding the filters")
+        terms = self.extremes(f)
+        lo, hi = self._run(self.total, Box(terms, terms), self.sum)
+        return Box(lo[[0, 2]], np.array([hi[1], hi[3:].max(0) if len(hi) > 3 else hi[2]]))
+
+    def _signs(self, sets: Iterable[int], more: bool) -> list[int]:
+        """1 if the logit is above 0, -1 if it is not, and 0 if the bounds do not say."""
+        keys = [(occurred, more) for occurred in sets]
+        new = [key for key in dict.fromkeys(keys) if key not in self.signs]
+        size = max(1, _VALUES_AT_ONCE // self.filters)
+        for block in (new[begin : begin + size] for begin in range(0, len(new), size)):
+            tick()
+            boxes = Box(*map(np.vstack, zip(*(self.pooled(*key) for key in block), strict=True)))
+            lo, hi = (e.reshape(len(block), -1) for e in self._run(self.readout, boxes, self.logit))
+            signs = np.where((lo > 0).all(1), 1, np.where((hi <= 0).all(1), -1, 0))
+            self.signs.update(zip(block, signs.tolist(), strict=True))
+        return [self.signs[key] for key in keys]
+
+    def _run(self, program: Program, boxes: Box, result: range) -> Box:
+        try:
+            return program.run(self.kernel, Batch.of(boxes)).dense(result)
+        except MayOverflow:
+            raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
+
+    def _settled(self, layer: dict[_Node, Any]) -> Iterator[tuple[_Node, Any]]:
+        """Where no further pattern can change the answer, only the machine is left to walk."""
+        signs = self._signs((node.occurred for node in layer), more=True)
+        for (node, trail), sign in zip(layer.items(), signs, strict=True):
+            settled = node.settled or sign
+            yield _Node(node.position, 0, 0, settled) if settled else node, trail
+
+    def _read(self, node: _Node, position: Position, channel: int) -> _Node:
+        if node.settled:
+            return _Node(position, 0, 0, node.settled)
+        # A pattern that has occurred is not begun again, which saves nodes.
+        partial = (node.partial << self.filters | self._every ^ node.occurred) & self._masks[
+            channel
+        ]
+        whole = partial >> (shift := self.filters * (self.width - 1))
+        return _Node(position, partial ^ whole << shift, node.occurred | whole)
+
+    def _edges(self, node: _Node, edges: int) -> _Node:
+        for _ in range(edges):
+            node = self._read(node, node.position, -1)
+        return node
+
+
+def _fits(invariant: Windows, filters: int, channels: int, width: int) -> Array:
+    """The patterns, as (filters, channels, width)."""
+    require(len(invariant.patterns) == filters, "it does not have one pattern for each filter")
+    fits = np.zeros((filters, channels, width), bool)
+    for fit, pattern in zip(fits, invariant.patterns, strict=True):
+        require(len(pattern) == width and all(pattern), "a pattern does not fill the window")
+        require(max(map(max, pattern)) < channels, "a pattern names no channel")
+        for position, allowed in enumerate(pattern):
+            fit[allowed, position] = True
+    return fits
+
+
+def _bits(flags: Array) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+
+
+def _unpacked(bits: int, size: int) -> Array:
+    packed = np.frombuffer(bits.to_bytes(size // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=size, bitorder="little") > 0
+
+
+def _spelled(trail: Any) -> String:
+    """A trail is None for the empty string, or else a trail and one more symbol."""
+    symbols = []
+    while trail:
+        trail, symbol = trail
+        symbols.append(symbol)
+    return tuple(reversed(symbols))

@@ -1,0 +1,195 @@
+"""The checker: an invariant holds at the start, each symbol keeps it, and it gives the output."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from hardwire.automata.semantics.interpreter import EMPTY, OutOfSight
+from hardwire.base.names import quote
+from hardwire.base.progress import tick
+from hardwire.networks.dtypes import Arithmetic, Array
+from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected, View
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.intervals import MayOverflow
+from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.memory import drift, relu_counters
+from hardwire.verify.checker.memory.stack_counter import may_be_on_top, tally_updates
+from hardwire.verify.checker.rules.wellformed import check_form, require
+from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.views import Case, Updates, Views, updated
+from hardwire.verify.specification import Question
+
+
+class Step(NamedTuple):
+    """One obligation: from `node`, with registers in `case`, `symbol` leads into `target`."""
+
+    node: Node
+    case: Case
+    symbol: str
+    edge: Edge
+    target: Node
+
+
+def answers(
+    stepper: Stepper, views: Views, boxes: Batch, seen: Sequence[View], expected: Array
+) -> Array:
+    """Whether each box, with the memory that its view has `seen`, gives its `expected` scores."""
+    if stepper.hinged:
+        return relu_counters.answers_alike(stepper, boxes, list(map(views.whole, seen)), expected)
+    return stepper.is_right(boxes, expected)
+
+
+class Checker:
+    def __init__(
+        self, invariant: Invariant, question: Question, equations: Equations, arithmetic: Arithmetic
+    ) -> None:
+        check_form(invariant, question, equations)
+        machine = question.machine
+        self.invariant, self.machine, self.arithmetic = invariant, machine, arithmetic
+        self.views = Views(question, invariant)
+        self.stepper = Stepper(equations, arithmetic, invariant, machine.counters)
+        self.length = np.inf if invariant.max_length is None else invariant.max_length
+        self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
+        self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
+        self._tallies = any(kind.counts for kind in invariant.kinds)
+        self._successors = cache(self._machine_successors)
+
+    def check(self) -> set[drift.Leak]:
+        """Raises `Rejected` unless every obligation holds. Gives the leaks that it allowed for."""
+        found: set[drift.Leak] = set()
+        try:
+            self._check_start()
+            outputs, steps = iter(self.outputs()), self.steps()
+            while nodes := list(islice(outputs, 512)):
+                self._check_outputs(nodes)
+            while block := list(islice(steps, self.stepper.rows)):
+                found |= self._check_steps(block)
+        except MayOverflow:
+            raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
+        except OutOfSight:
+            raise Rejected("the machine looks deeper into its stack than a view shows") from None
+        holds = drift.holds(found, self.invariant, self.arithmetic)
+        require(holds, "the memory may drift past its tolerance, or outgrow the dtype")
+        return found
+
+    def _check_start(self) -> None:
+        node, stepper = self.invariant.nodes[0], self.stepper
+        view = self.invariant.views[node.view]
+        configs = self.views.configs(view, view.registers, EMPTY)
+        offsets = [max(0, k.offset) if stepper.hinged else k.offset for k in self.invariant.links]
+        require(
+            node.first == 0
+            and view.top == 0
+            and not any(view.registers)
+            and configs == self.views.alive(self.views.interpreter.start)
+            and (not self.views.within or self.views.scope(view) == self.views.within.start)
+            and stepper.initial().within(stepper.boxes([node])).all()
+            and stepper.equations.initial[stepper.linked].tolist() == offsets,
+            "node 0 does not hold the start",
+        )
+        definite = all(map(self.views.is_definite, self.invariant.views))
+        require(definite, "a view does not settle the sign of a counter")
+
+    def outputs(self) -> list[Node]:
+        """The nodes that a string of the claimed lengths may lead to."""
+        return [
+            node
+            for node in self.invariant.nodes
+            if node.first <= self.length
+            and not (node.early and node.first < self.invariant.min_length)
+        ]
+
+    def _check_outputs(self, nodes: Sequence[Node]) -> None:
+        tick("checking the proof")
+        expected = np.array([self.expected(node.view) for node in nodes])
+        seen = [self.invariant.views[node.view] for node in nodes]
+        right = answers(self.stepper, self.views, self.stepper.boxes(nodes), seen, expected)
+        for row in np.flatnonzero(~right).tolist():
+            raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
+
+    def steps(self) -> Iterator[Step]:
+        """Every step that the network must make, once the machine's side of it has been checked."""
+        nodes = self.invariant.nodes
+        for node in nodes:
+            if node.first >= self.length or not self._matters(node.view):
+                continue
+            if len(node.edges) != len(self.machine.alphabet):
+                raise Rejected(f"an edge is missing in {self.where(node)}")
+            for symbol, edge in zip(self.machine.alphabet, node.edges, strict=True):
+                views = tuple(nodes[target].view for target in edge.targets)
+                for case, n in self._successors(node.view, symbol, edge.updates, edge.push, views):
+                    target = nodes[edge.targets[n]]
+                    if target.first > node.first + 1 or (
+                        target.early and not (node.early and target.first == node.first + 1)
+                    ):
+                        raise Rejected(f"the lengths do not add up in {self.where(node, symbol)}")
+                    yield Step(node, case, symbol, edge, target)
+
+    def _machine_successors(
+        self, source: int, symbol: str, updates: Updates, push: int, targets: tuple[int, ...]
+    ) -> list[tuple[Case, int]]:
+        """Each case of the registers and the uncovered cell, and which target describes it."""
+        views, kinds, view = (
+            self.invariant.views,
+            self.invariant.kinds,
+            self.invariant.views[source],
+        )
+        if push and view.top not in kinds[push].under:
+            raise Rejected(f"a cell is pushed on one that it may not lie on, on {quote(symbol)}")
+        listed = {(views[t].registers, views[t].top): n for n, t in enumerate(targets)}
+        tallied = self._tallies and view.configs and any(views[t].configs for t in targets)
+        if tallied and updates != tally_updates(
+            kinds[view.top] if view.top else None, kinds[push].counts if push else None
+        ):
+            raise Rejected(f"the register does not follow the stack on {quote(symbol)}")
+        successors = []
+        for case in self.views.cases(view, updates):
+            for top in [push] if push else kinds[view.top].under:
+                if tallied and not may_be_on_top(kinds[top], updated(case.near, updates)):
+                    continue
+                n = listed.get((self.views.clipped(updated(case.near, updates)), top))
+                if n is None or not self.views.follows(
+                    view, case, symbol, updates, push, views[targets[n]]
+                ):
+                    where = f"{self.views.describe(view)} on {quote(symbol)}"
+                    raise Rejected(f"the machine's successor of {where} is not listed")
+                successors.append((case, n))
+        return successors
+
+    def inputs(self, steps: Sequence[Step]) -> Batch:
+        return self.stepper.inputs(
+            self.stepper.boxes([step.node for step in steps]),
+            [step.case for step in steps],
+            [self.invariant.views[step.node.view].top for step in steps],
+            [self.stepper.tokens[step.symbol] for step in steps],
+        )
+
+    def _check_steps(self, steps: Sequence[Step]) -> set[drift.Leak]:
+        tick("checking the proof")
+        stepper, pushes = self.stepper, [step.edge.push for step in steps]
+        results = stepper.step(self.inputs(steps))
+        kept = stepper.state(results).within(stepper.boxes([step.target for step in steps]))
+        if any(pushes):
+            kinds = [self.invariant.kinds[push] for push in pushes]
+            pushed = Box(
+                np.array([kind.lo for kind in kinds]), np.array([kind.hi for kind in kinds])
+            )
+            kept &= results.dense(stepper.equations.value).within(pushed).all(1) | np.equal(
+                pushes, 0
+            )
+        updates = [step.edge.updates for step in steps]
+        if stepper.hinged:
+            boxes, cases = stepper.boxes([s.node for s in steps]), [s.case for s in steps]
+            tokens = [stepper.tokens[step.symbol] for step in steps]
+            kept &= relu_counters.steps_alike(stepper, boxes, cases, tokens, updates)
+        for row in np.flatnonzero(~kept).tolist():
+            where = self.where(steps[row].node, steps[row].symbol)
+            raise Rejected(f"the network may leave the invariant from {where}")
+        return drift.leaks(stepper, results, updates, pushes)
+
+    def where(self, node: Node, symbol: str | None = None) -> str:
+        where = self.views.describe(self.invariant.views[node.view])
+        return where if symbol is None else f"{where} on {quote(symbol)}"

@@ -1,0 +1,201 @@
+"""The rule for Transformers whose attention is a plain mean. docs/transformers.md argues it.
+
+A box of the residual stream is carried through the layers for every situation. Errors are relative
+to each term, unlike those of intervals.py: a unit that is 0 or else anywhere from 1 to thousands
+must still be told from 0 after a division by the length.
+"""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from hardwire.automata.analysis.heights import with_height_counted
+from hardwire.automata.machine import Machine
+from hardwire.base.names import quote
+from hardwire.base.progress import tick
+from hardwire.networks.attention import averaging_error
+from hardwire.networks.dtypes import Arithmetic, Array
+from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import Averages, Rejected
+from hardwire.verify.checker.domains.boxes import Box, side_by_side
+from hardwire.verify.checker.domains.intervals import Matrix, Sums
+from hardwire.verify.checker.rules.sign_abstraction import Role, situations
+from hardwire.verify.checker.rules.wellformed import require
+
+_OWN = 2.0**-49  # covers a few of our own float64 operations
+_FAR = 2.0**110  # no register gets this far
+_MOST_VALUES = 2**23
+
+
+class Sum(NamedTuple):
+    """`matrix` takes each row of `inputs` into that row of `outputs`."""
+
+    name: str
+    matrix: Matrix
+    inputs: Box
+    outputs: Box
+
+
+class Mean(NamedTuple):
+    """With each situation's `values`, attention gives a situation its row of `outputs`."""
+
+    layer: int
+    values: Box
+    outputs: Box
+
+
+class AverageChecker:
+    def __init__(
+        self, invariant: Averages, machine: Machine, network: Network, arithmetic: Arithmetic
+    ) -> None:
+        attention, wiring = network.metadata.attention, network.wiring
+        if network.architecture != "transformer" or attention is None:
+            raise Rejected("this rule is for Transformers")
+        require(
+            (network.head, network.logit_count, wiring.before, wiring.after)
+            == ("accept", 1, (), ()),
+            "a Transformer is proved only with one logit that accepts, and no added tokens",
+        )
+        machine = with_height_counted(machine)
+        self.invariant, self.machine, self.network = invariant, machine, network
+        self.arithmetic, self.causal = arithmetic, attention.causal
+        self.situations = situations(invariant, machine, self.causal)
+        widest = max(max(tensor.shape) for tensor in network.tensors.values())
+        require(len(self.situations) * widest <= _MOST_VALUES, "the network is too wide to check")
+
+        tokens = [situation.token for situation in self.situations]
+        inputs = dict(zip((*network.alphabet, None), (*network.tokens, -1), strict=True))
+        self._inputs = [inputs[token] for token in tokens]
+        # The first layer's values depend on the token alone, so any situation with it will do.
+        self.token_rows = [tokens.index(token) for token in (*machine.alphabet, None)]
+        self.roles = np.array([situation.role for situation in self.situations])
+        ends = np.array([s.ranges for s in self.situations], float).reshape(len(tokens), -1, 2)
+        self._ranges = Box(ends[..., 0].clip(-_FAR), ends[..., 1].clip(max=_FAR))
+        self._sums = cache(self._read_sums)
+        self._tiny = max(arithmetic.tiny, 2.0**-1022)
+
+    def check(self, max_length: int) -> None:
+        """Raises `Rejected` unless the output is right on all strings up to that length."""
+        for _ in self.steps(max_length):
+            tick("checking the proof")
+
+    def steps(self, max_length: int) -> Iterator[Sum | Mean]:
+        """Each step of the network, once it is bounded. The last is the readout."""
+        embedded = self.network.tensors["embedding.weight"].astype(np.float64)[self._inputs]
+        stream, width = Box(embedded, embedded), self.network.hidden
+        for k in range(self.network.layers):
+            yield (step := self._sum(f"layers.{k}.attention.in_proj_", stream))
+            query, key, values = (
+                step.outputs.at(slice(None), slice(n * width, (n + 1) * width)) for n in range(3)
+            )
+            scored = query.size.any(0) & key.size.any(0)
+            require(not scored.any(), f"the attention of layer {k} is not a plain mean")
+            yield (mean := self._mean(k, values, max_length + 1))
+            yield (step := self._sum(f"layers.{k}.attention.out_proj.", mean.outputs, stream))
+            stream = step.outputs
+            yield (step := self._sum(f"layers.{k}.mlp.0.", stream))
+            yield (step := self._sum(f"layers.{k}.mlp.2.", _relu(step.outputs), stream))
+            stream = step.outputs
+        if "readout.weight" in self.network.tensors:
+            step = self._sum("readout.", stream)
+        else:
+            yield (step := self._sum("readout.0.", stream))
+            step = self._sum("readout.2.", _relu(step.outputs))
+        expected = np.array([situation.expected for situation in self.situations])
+        right = np.where(expected > 0, step.outputs.lo[:, 0] > 0, step.outputs.hi[:, 0] <= 0)
+        for row in np.flatnonzero(~right & (expected != 0)).tolist():
+            raise Rejected(f"the output may be wrong {self.where(row)}")
+        yield step
+
+    def where(self, row: int) -> str:
+        token, ranges, role, _ = self.situations[row]
+        where = "at the start token" if token is None else f"on {quote(token)}"
+        if self.causal and role != Role.FOLLOWED:
+            where += ", where the machine " + ("dies" if role == Role.FATAL else "is dead")
+        for counter, (lo, hi) in zip(self.machine.counters, ranges, strict=False):
+            where += f", with the steps of {quote(counter)} summing to {lo:g} to {hi:g}"
+        return where
+
+    def _read_sums(self, prefix: str, residual: bool) -> Sums:
+        """A layer's weights, then its bias, then an identity for any residual."""
+        weight, bias = (
+            self.network.tensors[prefix + name].astype(np.float64) for name in ("weight", "bias")
+        )
+        identity = [np.eye(len(bias))] if residual else []
+        return Sums(csr_array(np.hstack([weight, bias[:, None], *identity])))
+
+    @np.errstate(all="ignore")
+    def _sum(self, prefix: str, x: Box, residual: Box | None = None) -> Sum:
+        """In any order, each of k terms that are not 0 meets at most k roundings."""
+        ones = np.ones((len(x.lo), 1))
+        x = side_by_side(x, Box(ones, ones), *([] if residual is None else [residual]))
+        sums = self._sums(prefix, residual is not None)
+        positive, negative, present = (part.T for part in sums.small or sums.parts)
+        above, below = _relu(x), _relu(Box(-x.hi, -x.lo))
+        # What the positive terms come to, and the negative ones.
+        up = Box(*(a @ positive + b @ negative for a, b in zip(above, below, strict=True)))
+        down = Box(*(b @ positive + a @ negative for a, b in zip(above, below, strict=True)))
+        terms = (x.size != 0).astype(float) @ present
+        growth = np.expm1(terms * self.arithmetic.roundoff)
+        error = growth + (terms + 4) * _OWN * (1 + growth)
+        # Any weight, input, product or partial sum may be flushed to 0.
+        flushed = 2 * terms + x.size @ present + sums.weight * (terms > 0)
+        flushed *= 2 * self._tiny * (1 + error)
+        self._require_room(np.maximum(up.hi, down.hi) * (1 + error) + flushed)
+        lo = up.lo * (1 - error) - down.hi * (1 + error) - flushed
+        hi = up.hi * (1 + error) - down.lo * (1 - error) + flushed
+        return Sum(prefix[:-1], sums.matrix, x, Box(lo, hi))
+
+    @np.errstate(all="ignore")
+    def _mean(self, layer: int, values: Box, positions: int) -> Mean:
+        """The computed mean is the true mean of values that are each off by a relative error."""
+        error = averaging_error(self.arithmetic, positions) + _OWN
+        require(
+            error < 1 and positions <= 2**52,
+            f"{self.arithmetic.name} cannot average that many positions",
+        )
+        slip = 4 * positions * self._tiny
+        off = Box(
+            values.lo - error * abs(values.lo) - slip, values.hi + error * abs(values.hi) + slip
+        )
+        self._require_room(off.size * positions)  # a kernel may divide last
+        least = self._least_first if layer == 0 else self._least_later
+        return Mean(layer, values, Box(least(off.lo, positions), -least(-off.hi, positions)))
+
+    def _least_first(self, values: Array, positions: int) -> Array:
+        """For any slope, a symbol's value is slope * step + rest, so the sum follows a register."""
+        by_token = values[self.token_rows]
+        symbols, start = by_token[:-1], by_token[-1]
+        least = np.broadcast_to(by_token.min(0), values.shape)
+        for n, register in enumerate(self.invariant.registers):
+            steps = np.array(register.steps, float)
+            slope = steps @ symbols / max(steps @ steps, 1)
+            fitted = np.outer(steps, slope)
+            rest = (symbols - fitted - _OWN * (abs(symbols) + abs(fitted))).min(0).clip(max=0)
+            part = np.minimum(*(np.outer(end[:, n], slope) for end in self._ranges))
+            total = part + start - _OWN * (abs(part) + abs(start))
+            share = np.minimum(total, total / positions)
+            bound = share + rest - _OWN * (abs(share) + abs(rest)) - self._tiny
+            least = np.where(np.isfinite(bound), np.maximum(least, bound), least)
+        return np.asarray(least)
+
+    def _least_later(self, values: Array, positions: int) -> Array:
+        """A live position sees only live ones, and a dead one sees one that is fatal."""
+        anywhere: Array = values.min(0)
+        if Role.FATAL not in self.roles:
+            return np.asarray(np.broadcast_to(anywhere, values.shape))
+        alive, fatal = (values[self.roles == role].min(0) for role in (Role.FOLLOWED, Role.FATAL))
+        lift = (fatal - anywhere) / positions
+        dead = anywhere + lift - _OWN * (abs(anywhere) + lift) - self._tiny
+        return np.asarray(np.where((self.roles == Role.FOLLOWED)[:, None], alive, dead))
+
+    def _require_room(self, sizes: Array) -> None:
+        room = (sizes * (1 + _OWN) <= self.arithmetic.largest).all()
+        require(room, f"a sum may overflow {self.arithmetic.name}")
+
+
+def _relu(x: Box) -> Box:
+    return Box(np.maximum(x.lo, 0), np.maximum(x.hi, 0))

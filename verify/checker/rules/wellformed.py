@@ -1,0 +1,111 @@
+"""What the checker requires of an invariant before it looks at any obligation."""
+
+import math
+from typing import TYPE_CHECKING
+
+from hardwire.automata.machine import Machine
+from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import Invariant, Rejected
+from hardwire.verify.specification import Question
+
+if TYPE_CHECKING:
+    from hardwire.verify.checker.equations import Equations
+
+MOST_HINGED = 10  # counters: a case has a corner for each choice of their ends
+
+
+def require(condition: object, cause: str) -> None:
+    if not condition:
+        raise Rejected(cause)
+
+
+def beyond_nodes(question: Question, network: Network) -> str:
+    """Why neither nodes nor flags can answer this question, if none can."""
+    if network.bidirectional:
+        return "there is no rule for a bidirectional network unless one direction is idle"
+    if not network.is_recurrent:
+        return "there is no rule for such a network"
+    if network.head == "lm" and network.architecture == "relu" and question.machine.counters:
+        return "there is no rule for a softmax over ReLU counters"
+    if network.stack_width and (network.wiring.before or network.wiring.after):
+        return "there is no rule for a Stack-RNN with start or end tokens"
+    return ""
+
+
+def check_doomed(states: list[str], machine: Machine) -> None:
+    doomed = set(states)
+    require(not any(a.state in doomed for a in machine.accepting), "a doomed state accepts")
+    escapes = (move.source in doomed and move.target not in doomed for move in machine.moves)
+    require(not any(escapes), "a doomed state has a way out")
+
+
+def check_form(invariant: Invariant, question: Question, equations: "Equations") -> None:
+    machine, network, width = question.machine, equations.network, len(equations.initial)
+    length, kinds, links = invariant.max_length, invariant.kinds, invariant.links
+    require(length is None or invariant.min_length <= length, "it covers no length")
+    require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
+
+    check_doomed(invariant.doomed, machine)
+
+    cells = [link.cell for link in links]
+    require(len(set(cells)) == len(cells), "a cell is linked twice")
+    require(not links or length is not None, "no cell counts for ever")
+    require(not (links and network.wiring.before), "a start token moves the linked cells")
+    if depth := network.wiring.stack_depth:
+        require(length is not None and length <= depth, "the network's stack may overflow")
+    for link in links:
+        counts = network.architecture in ("lstm", "relu") and link.cell < len(network.units)
+        require(counts, "a link names no cell")
+        require(link.counter in machine.counters, "a link names no counter")
+        require(link.slope and math.isfinite(link.slope + link.offset), "a link has no slope")
+    if links and network.architecture == "relu":
+        _check_hinges(invariant, equations)
+
+    require(kinds and (network.stack_width or len(kinds) == 1), "its kinds of cell do not fit")
+    zero = (0,) * network.stack_width
+    bottom = kinds[0].word, kinds[0].lo, kinds[0].hi, kinds[0].under
+    require(bottom == ((), zero, zero, [0]), "kind 0 is not the empty stack")
+    require(not kinds[0].counts, "the empty stack counts")
+    for kind in kinds:
+        require(not kind.counts or len(machine.counters) == 1, "a stack keeps one count")
+        require(len(kind.lo) == len(kind.hi) == len(zero), "a kind of cell has the wrong size")
+        require(all(0 <= end <= 1 for end in kind.lo + kind.hi), "a kind of cell is not in [0, 1]")
+        require(all(below < len(kinds) for below in kind.under), "a kind of cell is missing")
+        require(not (kind.word and machine.is_finite), "a finite machine's stack is not in hand")
+
+    states = set(machine.states)
+    for view in invariant.views:
+        require(all(held.state in states for held in view.configs), "a view names no state")
+        sizes = {len(view.registers), *(len(held.counters) for held in view.configs)}
+        require(sizes == {len(machine.counters)}, "a view has the wrong number of counters")
+        require(len(view.configs) <= 1 or not machine.counters, "a view has two sets of counters")
+        require(all(abs(r) <= invariant.clip for r in view.registers), "a view is not clipped")
+        require(view.top < len(kinds), "a kind of cell is missing")
+
+    require(invariant.nodes, "it has no nodes")
+    for node in invariant.nodes:
+        require(node.view < len(invariant.views), "a view is missing")
+        require(
+            len(set(node.at)) == len(node.at) == len(node.lo) == len(node.hi), "a box is ragged"
+        )
+        require(max(node.at, default=0) < width, "a box has the wrong size")
+    for edge in {edge for node in invariant.nodes for edge in node.edges}:
+        require(max(edge.targets, default=0) < len(invariant.nodes), "a node is missing")
+        require(edge.push < len(kinds), "a kind of cell is missing")
+        require(len(edge.updates) == len(machine.counters), "an edge has the wrong registers")
+        require(
+            all(abs(add) <= invariant.stride for _, add in edge.updates), "a stride is too long"
+        )
+
+
+def _check_hinges(invariant: Invariant, equations: "Equations") -> None:
+    """What the argument of relu_counters.py rests on."""
+    plain = len(equations.step.stages) == 1 and not equations.network.wiring.after
+    require(plain, "hinges need one layer, with no embedding and no end token")
+    require(not invariant.tolerance, "a hinge cannot drift")
+    require(len({link.counter for link in invariant.links}) <= MOST_HINGED, "too many counters")
+    for link in invariant.links:
+        slope, reach = abs(link.slope), (invariant.max_length or 0) * invariant.stride
+        require(slope % 1 == link.offset % 1 == 0, "a hinge is not in whole numbers")
+        require(abs(link.offset) < invariant.clip * slope, "a hinge bends outside the clip")
+        require(slope * max(reach, 2**17) <= 2**52, "a hinge may outgrow the integers")

@@ -1,0 +1,177 @@
+"""The kernels. They know no network's shape, so one compilation serves all.
+
+Each takes row numbers, addresses of weights and counts, all as integers. The activations keep
+their relative accuracy near 0 and saturate exactly, as torch's do.
+"""
+
+import inspect
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+
+from hardwire.verify.enumerate.kernels.vectors import Code, Value
+
+# (2^f - 1) / f for |f| <= 1/2, highest power first. No Chebyshev node of these falls on 0.
+_NODES = np.cos((np.arange(6) + 0.5) * np.pi / 6) / 2
+_SERIES = np.polyfit(_NODES, np.expm1(_NODES * math.log(2)) / _NODES, 4).tolist()
+_ROUNDER = 1.5 * 2**23 + 127  # adding it leaves the nearest integer, biased, in the low bits
+
+
+def _exponential(x: Value, scale: float) -> tuple[Value, Value, Value]:
+    """exp(scale * x) = power * (1 + fraction * series)."""
+    rounded = x.fma(scale / math.log(2), _ROUNDER)
+    fraction = x.fma(scale / math.log(2), x.like(_ROUNDER) - rounded)
+    series = x.like(_SERIES[0])
+    for coefficient in _SERIES[1:]:
+        series = series.fma(fraction, coefficient)
+    return rounded.shifted(23), fraction, series
+
+
+def _over_sigmoid(x: Value) -> Value:
+    """1 / sigmoid(x), which is infinite where the sigmoid is 0."""
+    power, fraction, series = _exponential(x.clip(-88.5, 80), -1)
+    return power.fma(fraction.fma(series, 1), 1)
+
+
+def _tanh(x: Value, over: Value | None = None) -> Value:
+    """tanh(x) / over, in one division."""
+    power, fraction, series = _exponential(x.clip(-10, 10), 2)
+    excess = power.fma(fraction * series, power - 1)
+    return excess / (excess + 2 if over is None else (excess + 2) * over)
+
+
+def dense(
+    tile: int, k: Code, out: Value, x: Value, weights: Value, bias: Value, tiles: Value, size: Value
+) -> None:
+    """`weights` is (tiles, size, tile), so that the sums of a tile stay in registers."""
+
+    def one_tile(t: Value) -> None:
+        def add_column(j: Value, *sums: Value) -> list[Value]:
+            column, row = weights + (t * size + j) * (4 * tile), k[x + j]
+            return [row.fma(k.weight(column, n), total) for n, total in enumerate(sums)]
+
+        sums = k.loop(0, size, add_column, *(k.weight(bias, t * tile + n) for n in range(tile)))
+        for n, total in enumerate(sums):
+            k[out + t * tile + n] = total
+
+    k.loop(0, tiles, one_tile)
+
+
+def sparse(
+    k: Code, out: Value, x: Value, weights: Value, bias: Value, rows: Value, ends: Value, at: Value
+) -> None:
+    """Compressed rows: those of row i run from `ends[i]` to `ends[i + 1]`, in the columns `at`."""
+
+    def add_entry(n: Value, total: Value) -> list[Value]:
+        return [k[x + k.integer(at, n)].fma(k.weight(weights, n), total)]
+
+    def one_row(i: Value) -> None:
+        span = k.integer(ends, i), k.integer(ends, i + 1)
+        (k[out + i],) = k.loop(*span, add_entry, k.weight(bias, i))
+
+    k.loop(0, rows, one_row)
+
+
+def pick(k: Code, out: Value, symbols: Value, table: Value, rows: Value, size: Value) -> None:
+    """Gives each lane the row of `table` (size, rows) that its symbol names."""
+
+    def one_row(i: Value) -> None:
+        def choose(n: Value, chosen: Value, left: Value) -> list[Value]:
+            return [left.where("==", 0, k.weight(table, n * rows + i), chosen), left - 1]
+
+        k[out + i], _ = k.loop(0, size, choose, k.row(0), k[symbols])
+
+    k.loop(0, rows, one_row)
+
+
+def add(k: Code, out: Value, x: Value, rows: Value) -> None:
+    def one_row(i: Value) -> None:
+        k[out + i] += k[x + i]
+
+    k.loop(0, rows, one_row)
+
+
+def stack(k: Code, new: Value, old: Value, control: Value, width: Value, rows: Value) -> None:
+    """`control` has the logits of push and pop, and then those of the value."""
+    gap, one = k[control] - k[control + 1], k.row(1)
+    push, pop = one / _over_sigmoid(gap), one / _over_sigmoid(gap * -1)
+
+    def top(i: Value) -> None:
+        k[new + i] = pop.fma(k[old + i + width], push / _over_sigmoid(k[control + i + 2]))
+
+    def lower(i: Value) -> None:
+        k[new + i] = pop.fma(k[old + i + width], push * k[old + i - width])
+
+    k.loop(0, width, top)
+    k.loop(width, rows, lower)
+
+
+# A cell writes one unit's new state. `u(g)` is gate g's recurrent part, and `w(g)` its input's.
+Part = Callable[[int], Value]
+
+
+def srnn(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    k[new] = _tanh(u(0) + w(0))
+
+
+def relu(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    x, peak = u(0) + w(0), k[0]
+    k[new], k[0] = x.where("<", 0, 0, x), x.where(">", peak, x, peak)
+
+
+def gru(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    candidate = _tanh(u(2) / _over_sigmoid(u(0) + w(0)) + w(2))
+    k[new] = (k[old] - candidate) / _over_sigmoid(u(1) + w(1)) + candidate
+
+
+def lstm(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    kept = k[old + units] / _over_sigmoid(u(1) + w(1))
+    cell = k[new + units] = kept + _tanh(u(2) + w(2), _over_sigmoid(u(0) + w(0)))
+    k[new] = _tanh(cell, _over_sigmoid(u(3) + w(3)))
+
+
+def _layer(
+    cell: Callable[..., None],
+    shared: bool,
+    k: Code,
+    new: Value,
+    old: Value,
+    units: Value,
+    recurrent: Value,
+    driven: Value,
+) -> None:
+    """`driven` is the address of one column if all lanes share their input, and else a row."""
+
+    def one_unit(i: Value) -> None:
+        def w(gate: int) -> Value:
+            return k.weight(driven, units * gate + i) if shared else k[driven + units * gate + i]
+
+        cell(k, new + i, old + i, units, lambda gate: k[recurrent + units * gate + i], w)
+
+    k.loop(0, units, one_unit)
+
+
+def run(k: Code, calls: Value, count: Value, size: Value) -> None:
+    """Makes each call in `calls` (count, size): a kernel's address, and then its arguments."""
+    k.loop(0, count, lambda n: k.call(k.integer(calls, n * size), calls + (n * size + 1) * 8))
+
+
+def module(lanes: int, tile: int) -> Any:
+    kernels: dict[str, Callable[..., None]] = {"dense": partial(dense, tile)}
+    kernels |= {kernel.__name__: kernel for kernel in (sparse, pick, add, stack, run)}
+    for cell in (srnn, relu, gru, lstm):
+        kernels[cell.__name__] = partial(_layer, cell, False)
+        kernels[f"{cell.__name__}_shared"] = partial(_layer, cell, True)
+    written = ir.Module()
+    for name, kernel in kernels.items():
+        k, count = (
+            Code(written, f"hardwire_{name}", lanes),
+            len(inspect.signature(kernel).parameters),
+        )
+        kernel(k, *(k.integer(k.arguments, n) for n in range(count - 1)))
+        k.builder.ret_void()
+    return written

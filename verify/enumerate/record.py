@@ -1,0 +1,90 @@
+"""Where enumeration is to run, and the record of what has run."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from hardwire.automata.machine import Machine
+from hardwire.base.errors import HardwireError
+from hardwire.base.extras import needing
+from hardwire.base.files import PathLike
+from hardwire.networks.network import Network
+
+_DEVICES = ("cpu", "cuda", "stock")
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+_Size = Annotated[float, msgspec.Meta(ge=0)]
+
+
+@dataclass(frozen=True)
+class Resources:
+    device: str = "cpu"
+    workers: int | None = None
+    scheduler: str | None = None
+    resume: PathLike | None = None
+
+    def checked(self, subject: object) -> "Resources":
+        """Refuses at once what would otherwise fail only when the work is large."""
+        if self.device not in _DEVICES:
+            hint = f"choose from: {', '.join(_DEVICES)}"
+            raise HardwireError(f"unknown device: {self.device}", hint=hint)
+        if self.workers is not None and self.workers < 1:
+            raise HardwireError("there must be at least one worker")
+        if (self.scheduler or self.resume) and not isinstance(subject, Machine | Network):
+            raise HardwireError("only a machine or a network's weights can be spread or resumed")
+        if self.scheduler:
+            with needing("cluster"):
+                import distributed  # noqa: F401
+        elif self.device == "cuda":
+            from hardwire.verify.enumerate.device import require_gpu
+
+            require_gpu()
+        return self
+
+
+class Audit(msgspec.Struct, forbid_unknown_fields=True):
+    """How an engine's logits have compared with the stock module's."""
+
+    engine: str = ""
+    deviation: _Size = 0.0  # the largest difference
+    compared: _Count = 0  # strings that ran on both
+    margin: _Size = 1e38  # no string that ran on the engine alone had less
+
+    def include(self, other: "Audit") -> None:
+        if other.engine not in self.engine:
+            self.engine = " and ".join(filter(None, [self.engine, other.engine]))
+        self.deviation = max(self.deviation, other.deviation)
+        self.compared, self.margin = self.compared + other.compared, min(self.margin, other.margin)
+
+
+class Progress(msgspec.Struct, forbid_unknown_fields=True):
+    """All that a later run needs in order to go on, and that a verdict must say about this one."""
+
+    checked: int = -1
+    stage: str = ""  # a digest of the tasks that are under way
+    done: _Count = 0  # how many of them, from the first on, found nothing
+    on_stock: int | None = None  # once an engine has run: how far stock torch alone had checked
+    band: _Size | None = 0.0  # a margin that is no greater is run again; None: trust no engine
+    audit: Audit = msgspec.field(default_factory=Audit)
+    notes: list[str] = msgspec.field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text and text not in self.notes:
+            self.notes.append(text)
+
+    def engine(self, proved: float, reach: float) -> str | None:
+        """The engine that agreement to `reach` rests on, if any."""
+        relied = self.on_stock is not None and reach > max(proved, self.on_stock)
+        return self.audit.engine if relied else None
+
+    def remarks(self) -> str:
+        """To follow "stock torch on this CPU"."""
+        notes, audit = self.notes.copy(), self.audit
+        if self.on_stock is not None:
+            notes.append(
+                f"from length {self.on_stock + 1:,}, {audit.engine}, within {audit.deviation:.2g} "
+                f"of stock torch on the {audit.compared:,} strings that ran on both"
+                + f", and with a margin of at least {audit.margin:.2g} on all others"
+                * (audit.margin < Audit().margin)
+            )
+        return "".join(f"; {note}" for note in notes)

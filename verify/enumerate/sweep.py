@@ -1,0 +1,166 @@
+"""All extensions of a level, in stages of a few lengths each, cut into tasks for workers.
+
+A stage has some 32 times the strings of the one before, so walking its prefixes again costs little.
+Reports are read in order, so the counterexample does not depend on who finishes first.
+"""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice
+
+import numpy as np
+
+from hardwire.base.progress import seconds_left, tick
+from hardwire.networks.dtypes import Array
+from hardwire.networks.network import Network
+from hardwire.networks.sparse import Sparse, held
+from hardwire.verify.enumerate.blocks import Block
+from hardwire.verify.enumerate.engines import AMPLIFIES, SAFETY, Engine, most_deviation
+from hardwire.verify.enumerate.merging import block_size
+from hardwire.verify.enumerate.record import Audit
+from hardwire.verify.enumerate.tasks import Job, Report, Task
+from hardwire.verify.enumerate.workers import Lost, Workers, cores, workers
+from hardwire.verify.findings import Inquiry
+
+_SMALL = 2**16  # strings that are not worth starting an engine or a worker for
+_STAGE_BITS, _SUBTREE_BITS = 5, 10.6  # logarithms: of a stage's growth, and of a root's leaves
+_ROOTS = 64  # a task has a multiple of this many, which fills the kernels' lanes
+_TASK_STRINGS, _TASK_WORK = 2**21, 2**33  # the most strings, and strings times weights
+_FEWEST_TASKS = 8  # of a stage that has the roots for them
+_LEAST_BAND = 4  # times `Inquiry.rounding`
+
+
+def _weights(inquiry: Inquiry) -> int:
+    if not isinstance(inquiry.other, Network):
+        return 1
+    tensors = held(inquiry.other.tensors).values()
+    return sum(len(t.at) if isinstance(t, Sparse) else t.size for t in tensors)
+
+
+def subtree_depth(inquiry: Inquiry) -> int:
+    """One call of a kernel cannot be interrupted, so a large network gets shallower subtrees."""
+    bits = min(_SUBTREE_BITS, 31 - math.log2(_weights(inquiry)))
+    return max(1, int(bits / math.log2(len(inquiry.alphabet))))
+
+
+def sweep(level: Block, max_length: int, engine: Engine | None, save: Callable[[], None]) -> None:
+    """Without an `engine`, the workers make one if they need it."""
+    with ExitStack() as stack:
+        try:
+            _Sweep(level, Job(level.inquiry, engine), stack, save).run(max_length)
+        except Lost as lost:
+            level.inquiry.notes.append(str(lost))
+
+
+class _Sweep:
+    def __init__(self, level: Block, job: Job, stack: ExitStack, save: Callable[[], None]) -> None:
+        inquiry = self.inquiry = level.inquiry
+        self.level, self.job, self.stack, self.save = level, job, stack, save
+        self.symbols, bits = len(inquiry.alphabet), math.log2(len(inquiry.alphabet))
+        self.progress, self.weights = inquiry.progress, _weights(inquiry)
+        self.depth = subtree_depth(inquiry)
+        # Several counterexamples must come shortest first.
+        self.stride = min(self.depth, max(1, int(_STAGE_BITS / bits)) if inquiry.wanted == 1 else 1)
+        if self.progress.band is not None:
+            self.progress.band = max(self.progress.band, _LEAST_BAND * inquiry.rounding)
+
+    @cached_property
+    def workers(self) -> Workers[Job]:
+        resources, threaded = self.inquiry.resources, isinstance(self.inquiry.other, Network)
+        count = (resources.workers or cores()) if threaded else 1
+        return self.stack.enter_context(workers(self.job, count, resources.scheduler))
+
+    def run(self, max_length: int) -> None:
+        inquiry, level, spent = self.inquiry, self.level, 0.0
+        done = max(level.length, int(inquiry.checked))
+        while done < min(max_length, inquiry.sought):
+            last = done + 1 + (max_length - done - 1) % self.stride
+            # A stage that the time cuts short establishes nothing, unless it can be resumed.
+            while not inquiry.resources.resume and last > done + 1:
+                if spent * self.symbols ** (last - done) < seconds_left():
+                    break
+                last -= 1
+            began = time.monotonic()
+            strings = len(level) * self.symbols ** min(64, last - level.length)
+            if strings * max(1, self.weights >> 16) <= _SMALL:
+                level.walk(done + 1, last, block_size(inquiry))
+            elif self._stage(done + 1, last):
+                # The first large stage is slowed by starting up, and by another engine.
+                spent = time.monotonic() - began if strings > 32 * _SMALL else 0
+            else:
+                done = max(level.length, int(inquiry.checked))
+                continue
+            inquiry.reach(done := last)
+
+    def _stage(self, first: int, last: int) -> bool:
+        """False if the engine proved less exact than was allowed for, and its work is void."""
+        inquiry, progress, pool = self.inquiry, self.progress, self.workers
+        length = max(self.level.length, last - self.depth)
+        strings = min(_TASK_STRINGS, _TASK_WORK // self.weights)
+        total = len(self.level) * self.symbols ** min(64, length - self.level.length)
+        count = min(strings // (2 * self.symbols ** (last - length)), total // _FEWEST_TASKS)
+        count = max(1, count // _ROOTS) * _ROOTS
+        if progress.stage != (name := self._name(first, last, length, count)):
+            progress.stage, progress.done = name, 0
+
+        def start() -> Iterator[Callable[[], Report]]:
+            for roots in islice(self._roots(length, count), progress.done, None):
+                if first <= (end := int(min(last, inquiry.sought))):
+                    yield pool.submit(Job.run, Task(roots, first, end, progress.band))
+
+        for number, wait in enumerate(pool.ahead(start()), progress.done):
+            tick(f"enumerating lengths {first:,} to {last:,}: {number * count / total:.0%}")
+            if not self._accept(wait()):
+                return False
+            if inquiry.sought < first:
+                break
+            if min(inquiry.shortest, inquiry.doubted) > last:
+                progress.done = number + 1
+            self.save()
+        return True
+
+    def _roots(self, length: int, count: int) -> Iterator[Array]:
+        for block in replace(self.level, states=None).descendants(length, count):
+            if block.length == length:
+                rows = self.inquiry.key.mattering(block.positions)
+                for begin in range(0, len(rows), count):
+                    yield block.strings(rows[begin : begin + count])
+
+    def _name(self, *plan: int) -> str:
+        """Another processor may merge other prefixes, and then its tasks are not these."""
+        digest, trail = hashlib.sha256(repr((len(self.level), plan)).encode()), self.level.trail
+        while trail:
+            digest.update(np.concatenate([[len(trail.rows)], trail.rows, trail.symbols]).data)
+            trail = trail.parent
+        return digest.hexdigest()
+
+    def _accept(self, report: Report) -> bool:
+        inquiry, progress = self.inquiry, self.progress
+        for string in report.witnesses:
+            if len(string) <= inquiry.sought:
+                inquiry.submit(string)
+        if report.doubted < inquiry.doubted:
+            inquiry.doubted = report.doubted
+            inquiry.notes += report.doubts
+        progress.note(report.remark)
+        if report.audit is None:
+            return True
+        assert isinstance(inquiry.other, Network)
+        if progress.on_stock is None:
+            progress.on_stock = int(inquiry.checked)
+        (audit := progress.audit).include(report.audit)
+        amplifies = audit.deviation > most_deviation(inquiry.other)
+        if not amplifies and SAFETY * audit.deviation <= audit.margin:
+            return True
+        # All that engines have checked is taken back, to run again with a wider band or none.
+        progress.checked = min(progress.checked, progress.on_stock)
+        inquiry.checked = min(inquiry.checked, progress.on_stock)
+        progress.on_stock, progress.audit, progress.done = None, Audit(), 0
+        progress.band = None if amplifies else 4 * SAFETY * audit.deviation
+        progress.note(AMPLIFIES * amplifies)
+        return False

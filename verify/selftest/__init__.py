@@ -1,0 +1,4 @@
+"""Measures what proofs assume of the installed runtimes.
+
+Private: anything here may change in any release.
+"""

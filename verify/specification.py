@@ -1,0 +1,118 @@
+"""What is asked of a subject on each string: the machine's answers, where they are to count."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from hardwire.automata.analysis.coreachability import Viability, viability
+from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality
+from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.engines import Engine, engine
+from hardwire.automata.semantics.interpreter import Interpreter
+
+Errors = Literal["both", "false-accepts", "false-rejects"]
+# The machine's state and that of `within`. Either is falsy once it can accept nothing more.
+Position = tuple[Any, Any]
+# For a position that stands for many: the direction in which each counter may lie further out.
+# Its stacks may then rest on HIDDEN too.
+Away = tuple[int, ...] | None
+# What a proof must show of each output: a sign as in `expected`, or the ends of a probability.
+Demand = tuple[float, ...] | tuple[tuple[float, float], ...]
+
+
+@dataclass(frozen=True)
+class Question:
+    machine: Machine
+    within: Machine | None = None
+    errors: Errors = "both"
+    outputs: tuple[str, ...] | None = None  # what a `next` or `lm` head scores; "" is the end
+    listed: bool = False  # positions must hold plain sets of configurations, whatever the machine
+    # If set, each output is held to a pdfa's probability, after every prefix that is possible.
+    tolerance: float | None = None
+
+    @cached_property
+    def engine(self) -> Engine:
+        return Interpreter(self.machine) if self.listed or self.outputs else engine(self.machine)
+
+    @cached_property
+    def _scope(self) -> Interpreter | None:
+        return Interpreter(self.within) if self.within else None
+
+    @cached_property
+    def _viable(self) -> Viability:
+        # A pdfa that never stops still has probabilities to meet.
+        return (lambda _: True) if self.tolerance else viability(self.machine)
+
+    @cached_property
+    def _legal(self) -> Callable[[Any, tuple[int, ...]], Legal]:
+        return (CounterLegality if self.machine.counters else StackLegality)(self.machine).legal
+
+    @property
+    def head(self) -> str:
+        """What is compared: acceptance, the legal next symbols, or their probabilities."""
+        return "accept" if self.outputs is None else "lm" if self.tolerance else "next"
+
+    @property
+    def start(self) -> Position:
+        return self.engine.start, self._scope.start if self._scope else True
+
+    def step(self, position: Position, symbol: str) -> Position:
+        state, scope = position
+        return self.engine.step(state, symbol), self._scope.step(
+            scope, symbol
+        ) if self._scope else True
+
+    def matters(self, position: Position, away: Away = None) -> bool:
+        """False only if nothing is asked of this string or of any that begins with it."""
+        state, scope = position
+        if self.outputs is None:
+            return bool(scope) and (bool(state) or self.errors != "false-rejects")
+        if away is None or self.machine.is_finite:
+            return bool(scope) and self._legality(state) != -1
+        return bool(scope) and bool(self._legal(state, away).possible)
+
+    def expected(self, position: Position, away: Away = None) -> tuple[float, ...]:
+        """For each score: 1 if it must say yes, -1 if no, 0 if either will do, NaN if undecided."""
+        state, scope = position
+        if self._scope and not self._scope.accepting(scope):
+            return (0,) * len(self.outputs or [""])
+        answers: list[float]
+        if self.outputs is None:
+            answers = [self._end(state)]
+        elif self.tolerance:  # a score says whether the probability is near enough
+            answers = [1 if state else 0] * len(self.outputs)
+        elif away is not None and not self.machine.is_finite:
+            sure, possible = self._legal(state, away)
+            illegal = -1 if possible else 0
+            answers = [
+                1 if s in sure else math.nan if s in possible else illegal for s in self.outputs
+            ]
+        elif (prefix := self._legality(state)) != 1:
+            answers = [0 if prefix == -1 else math.nan] * len(self.outputs)
+        else:
+            step, end = self.engine.step, self._end(state)
+            answers = [self._legality(step(state, s)) if s else end for s in self.outputs]
+        free = {"both": 0, "false-accepts": 1, "false-rejects": -1}[self.errors]
+        return tuple(0 if answer == free else answer for answer in answers)
+
+    def probabilities(self, position: Position) -> tuple[float, ...]:
+        """A pdfa's, for each output. All are 0 after a prefix that is impossible."""
+        row = next((self.machine.distributions[config.state] for config in position[0]), {})
+        return tuple([row.get(symbol, 0.0) for symbol in self.outputs or ()])
+
+    def demanded(self, position: Position, away: Away = None) -> Demand:
+        expected = self.expected(position, away)
+        if not self.tolerance:
+            return expected
+        room = self.tolerance - 2.0**-51  # for the rounding of the probability, and of these ends
+        pairs = zip(self.probabilities(position), expected, strict=True)
+        return tuple((p - room, p + room) if asked else (-math.inf, math.inf) for p, asked in pairs)
+
+    def _end(self, state: Any) -> int:
+        return 1 if self.engine.accepting(state) else -1
+
+    def _legality(self, configs: Iterable[Any]) -> float:
+        answers = {self._viable(config) for config in configs}
+        return 1 if True in answers else math.nan if None in answers else -1

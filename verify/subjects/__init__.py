@@ -1,0 +1,4 @@
+"""What can be judged against a machine.
+
+Private: anything here may change in any release.
+"""

@@ -1,0 +1,120 @@
+"""Fits a network to a machine's alphabet, and says what that assumes."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from hardwire.automata.analysis.graph import useful_states
+from hardwire.automata.machine import END, Machine
+from hardwire.base.errors import HardwireError, listing
+from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.network import Network
+from hardwire.verify.specification import Errors, Question
+
+_TOLERANCE, _COARSE_TOLERANCE = 1e-5, 0.02  # the second is for 16 bits
+
+
+def bind(network: Network, machine: Machine) -> Network:
+    """A checkpoint whose inputs have no names takes the machine's symbols, in their order."""
+    if network.metadata.foreign and network.wiring.inputs is None:
+        inputs: list[str | None] = [None] * network.token_count
+        for token, symbol in zip(network.tokens, machine.alphabet, strict=False):
+            inputs[token] = symbol
+        if len(network.tokens) != len(machine.alphabet):
+            draft = json.dumps(msgspec.to_builtins(network.wiring) | {"inputs": inputs})
+            cause = (
+                f"the network has {len(network.tokens)} inputs for {len(machine.alphabet)} symbols"
+            )
+            raise network.error(cause, f"edit this draft and give it to --describe: {draft}")
+        network = network.rewired(alphabet=machine.alphabet, inputs=tuple(inputs))
+    if set(network.alphabet) != set(machine.alphabet):
+        raise network.error(
+            f"the network's alphabet ({listing(network.alphabet)}) is not that of "
+            f"{machine.source} ({listing(machine.alphabet)})"
+        )
+    if strange := network.outputs.keys() - {"", *machine.alphabet}:
+        raise network.error(f"`outputs` names {listing(sorted(strange))}, which the alphabet lacks")
+    return network
+
+
+def question_for(
+    subject: object,
+    machine: Machine,
+    within: Machine | None,
+    errors: Errors,
+    tolerance: float | None = None,
+    arithmetic: Arithmetic | None = None,
+) -> Question:
+    """A pdfa and a language model are compared by their probabilities, and all else by signs."""
+    if within is not None:
+        _require_scope(within, machine)
+    outputs, is_model = None, False
+    if isinstance(subject, Network) and subject.head != "accept":
+        outputs, is_model = tuple(subject.outputs), subject.head == "lm"
+        if is_model and machine.kind != "pdfa":
+            subject.require_threshold()
+    elif isinstance(subject, Machine) and subject.kind == machine.kind == "pdfa":
+        outputs, is_model = (*dict.fromkeys(machine.alphabet + subject.alphabet), END), True
+    if not is_model or machine.kind != "pdfa":
+        if tolerance is not None:
+            raise HardwireError("a tolerance is for a pdfa against an `lm` head or another pdfa")
+        question = Question(machine, within, errors, outputs)
+        if outputs is not None:
+            _require_prefixes(question)
+        return question
+    if tolerance is None:
+        tolerance = _COARSE_TOLERANCE if arithmetic and arithmetic.bits < 16 else _TOLERANCE
+    if not 0 < tolerance < 1:
+        raise HardwireError(f"the tolerance must lie between 0 and 1, and {tolerance:g} does not")
+    if errors != "both":
+        raise HardwireError(f"probabilities are compared here, so there are no {errors}")
+    return Question(machine, within, errors, outputs, tolerance=tolerance)
+
+
+def _require_scope(within: Machine, machine: Machine) -> None:
+    """A restriction that leaves nothing to ask would make any network right."""
+    if not isinstance(within, Machine) or not within.is_finite:
+        raise HardwireError("--within takes a regular machine")
+    if strange := [symbol for symbol in within.alphabet if symbol not in machine.alphabet]:
+        raise HardwireError(f"{machine.source} has no symbol {listing(strange)}", within.place())
+    if not useful_states(within):
+        raise HardwireError("--within accepts no string", within.place())
+
+
+def _require_prefixes(question: Question) -> None:
+    """So would a machine that accepts nothing, for a head that says what may come next."""
+    zeros = (0,) * len(question.machine.counters)
+    if not question.matters(question.start) or (
+        zeros and not question.matters(question.start, zeros)
+    ):
+        cause = "it accepts no string, so there is no prefix after which to judge the next symbols"
+        raise HardwireError(cause, question.machine.place())
+
+
+def file_assumptions(network: Network) -> dict[str, Any]:
+    """All that a checkpoint did not say itself, under the keys that `--describe` would set."""
+    heads: dict[str, Any] = {"softmax": "exact, of the logits"} if network.head == "lm" else {}
+    silent = [symbol for symbol in (*network.alphabet, END) if symbol not in network.outputs]
+    if network.head != "accept" and silent:
+        heads["not judged, for want of an output"] = silent
+    if not network.metadata.foreign:
+        return heads
+    layers = f"{network.layers} x {network.hidden}" + ", bidirectional" * network.bidirectional
+    assumed: dict[str, Any] = {
+        "architecture": f"{network.architecture} ({layers})",
+        "head": network.head,
+    }
+    if network.architecture in ("srnn", "relu"):
+        assumed["activation"] = "tanh" if network.architecture == "srnn" else "relu"
+    assumed |= heads | json.loads(msgspec.json.encode(network.wiring))
+    if network.head != "accept":
+        assumed.setdefault("outputs", list(network.outputs))
+    elif network.logit_count == 2:
+        assumed["accept_class"] = network.wiring.accept_class
+    if network.bidirectional:
+        assumed["read_at"] = network.wiring.read_at
+    if network.stack_width:
+        assumed["stack_depth"] = network.wiring.stack_depth
+    assumed["initial_state"] = "stored" if {"h0", "c0"} & network.tensors.keys() else "zero"
+    return assumed | ({"tensors": dict(network.origins)} if network.origins else {})

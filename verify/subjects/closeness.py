@@ -1,0 +1,92 @@
+"""A language model against a pdfa, as a subject that enumeration and search can take.
+
+Its scores are the tolerance less the error in each probability, so they say yes where it is right.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from hardwire.automata.analysis.graph import path_to
+from hardwire.automata.machine import Machine
+from hardwire.base import limits
+from hardwire.base.progress import tick
+from hardwire.base.strings import String
+from hardwire.networks.dtypes import Array
+from hardwire.networks.network import Network
+from hardwire.verify.specification import Away, Position, Question
+from hardwire.verify.subjects.interface import MachineSubject, NetworkSubject, Subject
+
+
+class _Probabilities(Question):
+    def expected(self, position: Position, away: Away = None) -> tuple[float, ...]:
+        return self.probabilities(position)
+
+
+class Closeness:
+    def __init__(
+        self, question: Question, model: Machine | Network, alphabet: Sequence[str]
+    ) -> None:
+        def probabilities(pdfa: Machine) -> MachineSubject:
+            return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
+
+        self._key, self._logarithms = probabilities(question.machine), isinstance(model, Network)
+        self._model: Subject = (
+            NetworkSubject(model.rewired(threshold=None), alphabet)
+            if isinstance(model, Network)
+            else probabilities(model)
+        )
+        self._limit = math.nextafter(question.tolerance or 0, math.inf)
+        self.block, self.unrolls = self._model.block, self._model.unrolls
+
+    def start(self) -> Any:
+        return self._key.start(), self._model.start()
+
+    def step(self, batch: Any, rows: Array, symbols: Array) -> Any:
+        return self._key.step(batch[0], rows, symbols), self._model.step(batch[1], rows, symbols)
+
+    def scores(self, batch: Any) -> Array:
+        return self._room(self._key.scores(batch[0]), self._model.scores(batch[1]))
+
+    def features(self, batch: Any) -> Array:
+        return self._model.features(batch[1])
+
+    def along(self, symbols: Array, lengths: Array) -> Array:
+        return self._room(self._key.along(symbols, lengths), self._model.along(symbols, lengths))
+
+    def replay(self, string: String) -> Array:
+        return self._room(self._key.replay(string), self._model.replay(string))
+
+    def _room(self, right: Array, given: Array) -> Array:
+        return np.asarray(
+            self._limit - np.abs((np.exp(given) if self._logarithms else given) - right)
+        )
+
+
+def probabilities_after(question: Question, prefix: String) -> dict[str, float]:
+    position = reduce(question.step, prefix, question.start)
+    return dict(zip(question.outputs or (), question.probabilities(position), strict=True))
+
+
+def first_gap(question: Question, other: Machine, min_length: int) -> String | None:
+    """A shortest prefix of at least `min_length` after which two pdfas are too far apart."""
+    theirs = Question(other, outputs=question.outputs)
+    start = question.start, theirs.start, min_length
+    parents, queue = {start: (start, "")}, deque([start])
+    while queue:
+        tick(f"comparing: {len(parents):,} pairs of states")
+        limits.PAIRS.check(len(parents), question.machine.place(), other.place())
+        left, right, owed = node = queue.popleft()
+        gaps = np.abs(np.subtract(question.probabilities(left), theirs.probabilities(right)))
+        if not owed and any(question.expected(left)) and gaps.max() > (question.tolerance or 0):
+            return path_to(parents, start, node)
+        for symbol in question.machine.alphabet:
+            child = question.step(left, symbol), theirs.step(right, symbol), max(owed - 1, 0)
+            if child not in parents and question.matters(child[0]):
+                parents[child] = node, symbol
+                queue.append(child)
+    return None
