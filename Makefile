@@ -1,6 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-FOLDERS := automata base cli compiler examples experiments networks render verify
 # The torch that the project is tested with. Users may install any that pyproject.toml allows.
 TORCH := torch==2.13.0
 
@@ -20,14 +19,11 @@ test: lint
 test-slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet --numprocesses=2 -m slow
 
-# mypy and import-linter do not follow package-dir, so they read a copy laid out as installed.
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/tree && mkdir -p build/tree
-	cp -Rp api build/tree/hardwire && cp -Rp $(FOLDERS) build/tree/hardwire
-	cd build/tree && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy hardwire
-	cd build/tree && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd linked && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache hardwire
+	cd linked && ../$(BIN)/lint-imports --config ../pyproject.toml --no-cache
 
 tables: .venv/installed
 	$(BIN)/python docs/proved_lengths.py
