@@ -28,7 +28,7 @@ from hardwire.compiler.targets.srnn import lower_srnn
 from hardwire.compiler.targets.stack_rnn import lower_stack_rnn
 from hardwire.compiler.targets.transformer import compile_transformer
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
-from hardwire.networks.metadata import Architecture, Head, Member, Metadata
+from hardwire.networks.metadata import Head, Member, Metadata
 from hardwire.networks.network import Network
 
 _LOWERINGS = {
@@ -97,7 +97,7 @@ def _either_way(machine: Machine, target: str, dtype: object) -> Compiled:
 
 
 def _lower(
-    machine: Machine, circuit: Circuit, head: Head, target: Architecture, arithmetic: Arithmetic
+    machine: Machine, circuit: Circuit, head: Head, target: str, arithmetic: Arithmetic
 ) -> Compiled:
     weights = Weights(arithmetic, machine.place())
     lowered = _LOWERINGS[target](circuit, weights)

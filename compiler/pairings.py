@@ -2,10 +2,9 @@
 
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, suggestion
-from hardwire.networks.metadata import Architecture
 
 # The targets that take each kind of memory, the default first.
-TARGETS: dict[str, tuple[Architecture, ...]] = {
+TARGETS: dict[str, tuple[str, ...]] = {
     "finite memory": ("srnn", "relu", "gru", "lstm", "stack-rnn", "cnn", "feedforward"),
     "one counter": ("lstm", "relu", "stack-rnn"),
     "several counters": ("lstm", "relu"),
@@ -15,10 +14,10 @@ TARGETS: dict[str, tuple[Architecture, ...]] = {
 BOUNDED = ("srnn", "gru", "cnn", "feedforward")
 TWO_WAY = ("srnn", "relu", "gru", "lstm")
 # These take some languages of each kind, and say themselves why they cannot take another.
-BY_LANGUAGE: tuple[Architecture, ...] = ("transformer",)
+BY_LANGUAGE: tuple[str, ...] = ("transformer",)
 
 
-def choose_target(machine: Machine, to: str | None) -> Architecture:
+def choose_target(machine: Machine, to: str | None) -> str:
     memory = "finite memory" if machine.is_finite else "a stack"
     if machine.counters:
         memory = "several counters" if machine.counters[1:] else "one counter"

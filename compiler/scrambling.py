@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from hardwire.base import limits
 from hardwire.base.errors import Place
 from hardwire.networks.dtypes import Array
-from hardwire.networks.layouts import GATES
 from hardwire.networks.metadata import Link, Member
 from hardwire.networks.network import Network
 
@@ -32,7 +31,8 @@ def scramble(network: Network, seed: int) -> tuple[Network, dict[str, Any]]:
         raise network.error("only one recurrent layer that runs forwards can be scrambled")
     if network.metadata.foreign:
         raise network.error("only a network that Hardwire compiled can be scrambled")
-    rng, size, gates = random.Random(seed), network.hidden, GATES[network.architecture]
+    rng, size = random.Random(seed), network.hidden
+    gates = len(network.tensors["rnn.bias_hh_l0"]) // size
     decoys = rng.choices(range(size), k=-(-size // _UNITS_A_DISTRACTOR))
     limits.UNITS.check(size + len(decoys), Place(network.source))
     units = [(n, True) for n in range(size)] + [(n, False) for n in decoys]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import hardwire
 from hardwire.compiler.pairings import BOUNDED, TARGETS
-from hardwire.networks.layouts import GATES
+from hardwire.networks.architectures.registry import ARCHITECTURES
 
 BRACKETS = "".join(
     f"q -> q on open{n} do push s{n}\nq -> q on close{n} if top == s{n} do pop\n" for n in range(8)
@@ -32,9 +32,7 @@ def units(machine: hardwire.Machine, target: str) -> str:
 
 
 def table() -> str:
-    targets = [
-        target for target in TARGETS["finite memory"] if target in GATES
-    ]  # the recurrent ones
+    targets = [name for name in TARGETS["finite memory"] if ARCHITECTURES[name].stock_cell]
     rows = [["Machine", *(f"`{target}`" for target in targets)], ["---"] * (len(targets) + 1)]
     rows += [[title, *(units(m, target) for target in targets)] for title, m in MACHINES.items()]
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)

@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import Model, State
-from hardwire.networks.network import Network
 
 _PIECE_VALUES = 2**22  # long inputs are read in pieces, to bound memory and the wait for Ctrl-C
 
@@ -31,12 +30,6 @@ class Feedforward(Model):
         sizes = [window * width, *[hidden] * (layers - 1)]
         self.layers = nn.ModuleList(nn.Linear(size, hidden) for size in sizes)
         self.hidden, self._values = nn.Identity(), window * width + hidden
-
-    @classmethod
-    def shaped_like(cls, network: Network, readout: nn.Module) -> "Feedforward":
-        width = network.tensors["embedding.weight"].shape[1]
-        window, hidden = network.layout.window, network.hidden
-        return cls(network.token_count, width, window, hidden, network.layers, readout)
 
     def _windows(self, tokens: Tensor) -> Tensor:
         """(batch, length) -> the window after each prefix, (batch, length + 1, window)."""

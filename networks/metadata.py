@@ -9,18 +9,7 @@ from hardwire.base.errors import HardwireError, Place
 FORMAT = 1
 KEY = "hardwire"
 
-Architecture = Literal[
-    "srnn",
-    "relu",
-    "gru",
-    "lstm",
-    "stack-rnn",
-    "joulin-stack",
-    "grefenstette-stack",
-    "feedforward",
-    "cnn",
-    "transformer",
-]
+Architecture = str
 Head = Literal["accept", "next", "lm"]
 Index = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -77,7 +66,7 @@ class Attention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Metadata(msgspec.Struct, frozen=True):
-    architecture: Architecture
+    architecture: str
     alphabet: tuple[str, ...]
     head: Head
     units: tuple[str, ...]

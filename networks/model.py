@@ -41,6 +41,9 @@ class Model(nn.Module):
         logits: Tensor = self.readout(self._summary(*self._wired(symbols, lengths.long())))
         return logits.squeeze(-1)
 
+    def store_start(self) -> None:
+        """Makes any initial state a tensor of the module, which training can then change."""
+
     def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """(batch, length), padded past `lengths` (batch) -> what the readout sees (batch, some)."""
         raise NotImplementedError

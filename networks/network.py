@@ -13,8 +13,11 @@ from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.files import PathLike
 from hardwire.base.strings import as_string
+from hardwire.networks.architectures.interface import Architecture
+from hardwire.networks.architectures.registry import architecture_named
 from hardwire.networks.dtypes import DTYPES, ONNX, ONNX_GRU, Arithmetic, Array, arithmetic_named
-from hardwire.networks.layouts import GATES, Layout
+from hardwire.networks.graph import Graph
+from hardwire.networks.layouts import Layout
 from hardwire.networks.metadata import Metadata, Wiring
 from hardwire.networks.sparse import Sparse, Tensors, held
 
@@ -62,9 +65,19 @@ class Network(Drawn):
     def dtype(self) -> str:
         return max(held(self.tensors).values(), key=lambda tensor: tensor.size).dtype.name
 
+    @property
+    def definition(self) -> Architecture:
+        return architecture_named(self.architecture, Place(self.source))
+
     @cached_property
     def layout(self) -> Layout:
-        return Layout(self.metadata, self.tensors, self.source)
+        self.definition.layout(layout := Layout(self.tensors, self.source, self.metadata.attention))
+        return layout
+
+    def graph(self) -> Graph:
+        """What it computes, with its start and end tokens. Raises `NoRule` if no graph can say."""
+        graph, wiring = self.definition.graph(self), self.wiring
+        return graph._replace(before=graph.before + wiring.before, after=wiring.after + graph.after)
 
     @property
     def hidden(self) -> int:
@@ -85,7 +98,7 @@ class Network(Drawn):
     @property
     def is_recurrent(self) -> bool:
         """Whether it is a stock RNN, GRU or LSTM that runs one way, or a Stack-RNN."""
-        return self.architecture in GATES and not self.bidirectional
+        return self.definition.stock_cell and not self.bidirectional
 
     @property
     def parameters(self) -> int:

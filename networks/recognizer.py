@@ -23,6 +23,10 @@ class _Recurrent(Model):
         self.register_buffer("h0", None)
         self.register_buffer("c0", None)
 
+    def store_start(self) -> None:
+        for name, state in zip(("h0", "c0"), self._rest(1), strict=False):
+            setattr(self, name, state[:, 0])
+
     def _rest(self, batch: int) -> State:
         """The hidden state (layers * directions, batch, hidden), then an LSTM's cells."""
         rows = self.rnn.num_layers * (1 + self.rnn.bidirectional)

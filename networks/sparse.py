@@ -59,6 +59,12 @@ class Sparse:
         rows, columns = np.divmod(self.at[kept], width)
         return rows, columns, self.values[kept]
 
+    def rows(self, start: int, stop: int) -> "Sparse":
+        width = self.size // len(self)
+        held = slice(*self.at.searchsorted([start * width, stop * width]))
+        shape = (stop - start, *self.shape[1:])
+        return Sparse(shape, self.at[held] - start * width, self.values[held])
+
     def span(self, begin: int, end: int) -> Array:
         """The dense values between two flat indices."""
         dense, held = np.zeros(end - begin, self.dtype), slice(*self.at.searchsorted([begin, end]))

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import Model
-from hardwire.networks.network import Network
 
 # Long inputs attend with a piece of the queries at a time, to bound memory and the wait for Ctrl-C.
 _PIECE_SCORES, _LEAST_PIECE = 2**24, 64
@@ -97,11 +96,3 @@ class Transformer(Model):
     def _shown(self, stream: Tensor) -> Tensor:
         shown: Tensor = self.hidden(stream) if self.stepwise else stream
         return shown
-
-
-def transformer_for(network: Network, readout: nn.Module) -> Transformer:
-    """A module with the network's shapes."""
-    attention, inner = network.metadata.attention, len(network.tensors["layers.0.mlp.0.bias"])
-    assert attention is not None  # the layout has seen to that
-    sizes = network.token_count, network.hidden, attention.heads, network.layers, inner
-    return Transformer(*sizes, attention.causal, readout)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hardwire.base.names import quote
+from hardwire.networks.architectures.stacks import cell_names
 from hardwire.networks.dtypes import Array
 from hardwire.render.activations import SLOW_STEPS
-from hardwire.render.labels import cell_names
 from hardwire.render.probes import targets
 from hardwire.render.text import counted, short
 

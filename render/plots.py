@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from hardwire.base.names import quote
+from hardwire.networks.architectures.stacks import cell_names
 from hardwire.networks.dtypes import Array
 from hardwire.render.configurations import SIGHT
 from hardwire.render.figures import ASIDE, BLUE, FAINT, GREEN, INK, RED, SIGNED, Figure, new_figure
-from hardwire.render.labels import cell_names
 from hardwire.render.probes import Target, targets
 from hardwire.render.steps import readings
 from hardwire.render.text import counted, short, spell

@@ -5,7 +5,6 @@ import re
 import tomllib
 from dataclasses import fields
 from importlib import import_module
-from typing import get_args
 
 import pytest
 
@@ -15,8 +14,9 @@ from hardwire.base.limits import Limit
 from hardwire.cli.judging import verify_command
 from hardwire.cli.main import hardwire as group
 from hardwire.compiler.pairings import BY_LANGUAGE, TARGETS
+from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.io.description import Description
-from hardwire.networks.metadata import Architecture, Attention, Hints, Metadata
+from hardwire.networks.metadata import Attention, Hints, Metadata
 
 from support.common import ROOT
 
@@ -43,7 +43,7 @@ def test_the_page_of_limits_has_every_limit_and_no_other():
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("files", get_args(Architecture)),
+        ("files", ARCHITECTURES),
         ("files", Metadata.__struct_fields__ + Hints.__struct_fields__),
         ("files", Attention.__struct_fields__),
         ("checkpoints", Description.__struct_fields__),

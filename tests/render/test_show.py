@@ -3,14 +3,13 @@
 import random
 import sys
 from dataclasses import replace
-from typing import get_args
 
 import numpy as np
 import pytest
 import torch
 
 import hardwire
-from hardwire.networks.metadata import Architecture
+from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.render.labels import layers
 from hardwire.render.pictures import picture_of
 from hardwire.render.wording import claim
@@ -70,7 +69,7 @@ def test_each_weight_stands_under_its_own_names():
     }
 
 
-@pytest.mark.parametrize("target", get_args(Architecture))
+@pytest.mark.parametrize("target", ARCHITECTURES)
 def test_every_architecture_has_a_name_for_each_row_and_column(target):
     if target.endswith("-stack"):
         network = hardwire.load(ROOT / f"tests/frozen/network-1-{target}.safetensors")
