@@ -61,25 +61,22 @@ def load(
     accept_by: str | None = None,
     describe: PathLike | Mapping[str, Any] | None = None,
 ) -> "Machine | Network | OnnxAcceptor":
-    """Reads a machine or a network, by its extension. "example:NAME" is a machine that ships.
+    """Reads a machine or a network, by its kind. "example:NAME" is a machine that ships.
 
     The keywords say what another tool's machine file leaves open (docs/formats.md). For someone
     else's checkpoint, `describe` does, as a JSON file or a mapping (docs/checkpoints.md).
+    A keyword that cannot apply to the file is an error.
     """
     from hardwire.automata.formats.drawing import Reading, split_symbols
     from hardwire.automata.loading import load_machine
     from hardwire.networks.io import description
-    from hardwire.networks.io.storage import is_network_file, load_network
+    from hardwire.networks.io.storage import holds_network, load_network
 
-    if is_network_file(path):
-        described = description.describe(describe)
-        if alphabet is not None and described.inputs is None:
-            inputs = (
-                split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet
-            )
-            described = description.describe(describe, inputs=list(inputs))
-        return load_network(path, described)
-    return load_machine(path, Reading(alphabet, start, labels, epsilon, accept_by))
+    reading = Reading(alphabet, start, labels, epsilon, accept_by)
+    if not holds_network(path):
+        return load_machine(path, reading)
+    symbols = split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet
+    return load_network(path, description.describe(describe, symbols))
 
 
 def from_automaton(automaton: object) -> "Machine":

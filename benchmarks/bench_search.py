@@ -103,7 +103,7 @@ def main(folder: str, budget: str = "2") -> None:
     for path in paths:
         language, cell, *_ = path.name.split("_")
         machine = hardwire.load(f"example:{language}")
-        network = hardwire.load(path, describe={"activation": "relu"} if cell == "relu" else None)
+        network = hardwire.load(path, describe={"activation": "relu" if cell == "relu" else "tanh"})
         for name, method in METHODS.items():
             random.seed(0)
             torch.manual_seed(0)

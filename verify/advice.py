@@ -40,13 +40,15 @@ def advise(inquiry: Inquiry) -> str:
 def _readings(network: Network) -> Iterator[tuple[list[str], Network]]:
     activations = {"srnn": ("relu", "relu"), "relu": ("tanh", "srnn")}
     choices: list[list[tuple[str, dict[str, object]]]] = [[("", {})] for _ in range(3)]
-    if network.architecture in activations:
+    # What the file itself says is no assumption, and a flag against it would be refused.
+    if network.architecture in activations and "activation" not in network.origins:
         name, architecture = activations[network.architecture]
         choices[0].append((f"--activation {name}", {"architecture": architecture}))
     if network.head == "accept" and network.logit_count == 2:
         other = 1 - network.wiring.accept_class
         choices[1].append((f"--accept-class {other}", {"accept_class": other}))
-    if len(network.alphabet) == network.token_count <= 4 and network.head == "accept":
+    few = len(network.alphabet) == network.token_count <= 4
+    if few and network.head == "accept" and "inputs" not in network.origins:
         for order in list(permutations(network.alphabet))[1:]:
             flag = f"--alphabet {shlex.quote(' '.join(map(quote, order)))}"
             choices[2].append((flag, {"alphabet": order, "inputs": order}))

@@ -11,7 +11,7 @@ from hardwire.base.strings import format_string
 from hardwire.experiments.claims.instances import named, no_network, random_machine
 from hardwire.experiments.claims.schema import Finding, Recognises
 from hardwire.experiments.classification import impossibility, network_for
-from hardwire.networks.io.description import Description
+from hardwire.networks.io.description import describe
 from hardwire.networks.io.storage import load_network
 from hardwire.networks.network import Network
 from hardwire.verify import verify
@@ -44,7 +44,7 @@ def recognises(claim: Recognises) -> Iterator[Finding]:
     machines += [(f"random SKCM {n}", random_machine(n, "nm")) for n in range(claim.random_skcms)]
     for name, machine in machines:
         for path in claim.networks:
-            if not isinstance(given := load_network(path, Description()), Network):
+            if not isinstance(given := load_network(path, describe()), Network):
                 raise HardwireError("a claim needs weights that can be read", Place(path))
             yield _judged(claim, f"{name} on {Path(path).name}", machine, given)
         for target in claim.targets or ([] if claim.networks else [""]):

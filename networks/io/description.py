@@ -1,7 +1,8 @@
 """What a checkpoint cannot say about itself: the keys of a `--describe` file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,15 +12,47 @@ from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text
 from hardwire.networks.metadata import Head, Wiring
 
+OutputKind = Literal["logit", "probability", "log-probability"]
+_Path = Annotated[str, msgspec.Meta(min_length=1)]
 
-class Description(Wiring, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+
+class Description(Wiring, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     activation: Literal["tanh", "relu"] | None = None
     head: Head = "accept"
     tensors: dict[str, str] = msgspec.field(default_factory=dict)  # our names -> theirs
-    ignore: tuple[Annotated[str, msgspec.Meta(min_length=1)], ...] = ()
+    ignore: tuple[_Path, ...] = ()
+    weights: _Path | None = None  # the part of the file that is the model
+    output_kind: OutputKind | None = None  # of an ONNX graph
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The keys that were said, even those that were set to their default."""
+        return {key: getattr(self, key) for key in vars(self).get("said", ())}
+
+    @property
+    def alphabet(self) -> tuple[str, ...] | None:
+        """What `--alphabet` said: the symbols in order, without the inputs that are none."""
+        symbols: tuple[str, ...] | None = vars(self).get("symbols")
+        return symbols
 
     def wiring(self) -> Wiring:
         return Wiring(**{name: getattr(self, name) for name in Wiring.__struct_fields__})
+
+    def adding(self, **keys: Any) -> "Description":
+        return describe(self.given | keys, self.alphabet)
+
+    def ignores(self, name: str) -> bool:
+        return any(is_under(name, pattern) or fnmatchcase(name, pattern) for pattern in self.ignore)
+
+    def refusal(self, cause: str, source: str, hint: str = "", **draft: Any) -> HardwireError:
+        if draft:
+            keys = msgspec.json.encode(self.given | draft).decode()
+            hint = f"edit this draft and give it to --describe: {keys}"
+        return HardwireError(cause, Place(source), hint=hint)
+
+
+def is_under(name: str, prefix: str) -> bool:
+    return f"{name}.".startswith(f"{prefix}.")
 
 
 def described_keys(given: PathLike | Mapping[str, Any] | None, **shorthands: Any) -> dict[str, Any]:
@@ -33,9 +66,17 @@ def described_keys(given: PathLike | Mapping[str, Any] | None, **shorthands: Any
     }
 
 
-def describe(given: PathLike | Mapping[str, Any] | None, **shorthands: Any) -> Description:
+def describe(
+    given: PathLike | Mapping[str, Any] | None = None,
+    alphabet: Sequence[str] | None = None,
+    **shorthands: Any,
+) -> Description:
     with _naming("description" if isinstance(given, Mapping | None) else given):
-        return msgspec.convert(described_keys(given, **shorthands), Description)
+        keys = described_keys(given, **shorthands)
+        description = msgspec.convert(keys, Description)
+        symbols = msgspec.convert(alphabet and list(alphabet), tuple[str, ...] | None)
+    vars(description).update(said=[key for key in keys if keys[key] is not None], symbols=symbols)
+    return description
 
 
 @contextmanager

@@ -1,22 +1,26 @@
 """Someone else's tensors -> a Network, by their shapes and suffixes and by a description."""
 
 import re
-from collections.abc import Mapping
-from fnmatch import fnmatchcase
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from hardwire.base.errors import HardwireError, Place, listing
+from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.dtypes import Array
-from hardwire.networks.io.description import Description
+from hardwire.networks.io.contents import Contents
+from hardwire.networks.io.description import Description, is_under
+from hardwire.networks.io.functions import activation, require_explained
+from hardwire.networks.io.inputs import named
+from hardwire.networks.io.selecting import folded, unused_copies
+from hardwire.networks.io.settings import Settings
 from hardwire.networks.metadata import Architecture, Metadata
 from hardwire.networks.network import Network
 
 _RECURRENT = re.compile(r"(?P<prefix>.*)weight_hh(?P<suffix>(_l\d+)?)")
 _PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
 _BY_GATES: dict[int, Architecture] = {1: "srnn", 3: "gru", 4: "lstm"}
+# What a weight is computed from, in a way that was not folded in.
+_INGREDIENT = re.compile(r"(.*\.)?parametrizations\..*|.*weight\w*_(orig|mask|raw|[guv])")
 # Names that leave no doubt. The Stack-RNN's are those of Suzgun et al.'s code.
 _KNOWN = {
     "stack.read.weight": r"(W_sh|stack\.read)\.weight",
@@ -27,24 +31,26 @@ _KNOWN = {
 }
 
 
-def foreign_network(tensors: Mapping[str, Array], description: Description, source: str) -> Network:
-    return _Reader(tensors, description, source).network()
+def foreign_network(contents: Contents, description: Description, source: str) -> Network:
+    if description.output_kind not in (None, "logit"):
+        raise description.refusal(
+            "`output_kind` is for an ONNX graph: a readout gives logits", source
+        )
+    if unused := unused_copies(contents, description, source):
+        contents = contents.without(unused)
+    return _Reader(contents, description, source, unused).network()
 
 
 class _Reader:
-    def __init__(self, tensors: Mapping[str, Array], description: Description, source: str) -> None:
-        self.description, self.source, self.theirs = description, source, tensors
+    def __init__(
+        self, contents: Contents, description: Description, source: str, unused: list[str]
+    ) -> None:
+        self.contents, self.description, self.source = contents, description, source
+        self.settings = Settings(contents.settings, description, source)
+        self.theirs = folded(contents.tensors)
         self.names: dict[str, str] = {}  # ours -> theirs
-        self.free = {
-            name: tensor
-            for name, tensor in tensors.items()
-            if not any(
-                name == pattern or name.startswith(f"{pattern}.") or fnmatchcase(name, pattern)
-                for pattern in description.ignore
-            )
-        }
-
-        self.ignored = [name for name in tensors if name not in self.free]
+        self.free = {n: tensor for n, tensor in self.theirs.items() if not description.ignores(n)}
+        self.ignored = [*unused, *filter(description.ignores, [*self.theirs, *contents.remarks])]
 
     def network(self) -> Network:
         for ours, theirs in self.description.tensors.items():
@@ -59,14 +65,25 @@ class _Reader:
             self._take_only(ours, [n for n in self.free if re.fullmatch(rf"(.*\.)?({pattern})", n)])
         ways = ("forward ", "backward ") if "rnn.weight_hh_l0_reverse" in self.names else ("",)
         self._find_ends(hidden * len(ways))
-        architecture = self._architecture(rows // hidden)
         if self.free:
+            hint = (
+                "if they play no part in the answer, list them under `ignore` in --describe, or "
+                "pick the model with --weights; if they do, export the model to ONNX"
+            )
             cause = f"nothing explains the tensors {listing(self.free)}"
-            raise self._refusal(cause, ignore=[*self.description.ignore, *self.free])
+            raise self.description.refusal(cause, self.source, hint)
         tensors = self._tensors(hidden)
+        architecture = self._architecture(rows // hidden)
         layers = sum(name.startswith("rnn.weight_hh") for name in tensors) // len(ways)
-        symbols = self._symbols(tensors)
-        self._check_head(tensors, symbols)
+        embedding = tensors.get("embedding.weight")
+        count = tensors["rnn.weight_ih_l0"].shape[1] if embedding is None else len(embedding)
+        logits = len(tensors.get("readout.2.bias", tensors.get("readout.bias", ())))
+        require_explained(
+            self.contents, self.settings, self.names, logits, self.description, self.source
+        )
+        self.description = self.settings.completed(count, logits)
+        symbols = self._symbols(count)
+        self._check_head(logits, symbols)
         metadata = Metadata(
             architecture=architecture,
             alphabet=symbols,
@@ -81,14 +98,11 @@ class _Reader:
             foreign=True,
         )
         origins = {k: v for k, v in self.names.items() if k != v and not re.search("bias|_ih", k)}
-        return Network(
-            metadata, tensors, self.source, origins | dict.fromkeys(self.ignored, "ignored")
-        )
+        origins |= self.settings.obeyed | dict.fromkeys(self.ignored, "ignored")
+        return Network(metadata, tensors, self.source, origins)
 
     def _refusal(self, cause: str, **draft: Any) -> HardwireError:
-        keys = msgspec.to_builtins(self.description) | draft
-        hint = f"edit this draft and give it to --describe: {msgspec.json.encode(keys).decode()}"
-        return HardwireError(cause, Place(self.source), hint=hint if draft else "")
+        return self.description.refusal(cause, self.source, **draft)
 
     def _take(self, ours: str, theirs: str) -> None:
         """A weight brings its bias with it, unless the description names another."""
@@ -107,17 +121,15 @@ class _Reader:
         if ours in self.names or not candidates:
             return
         if len(candidates) > 1:
-            others = [name.removesuffix(".weight") for name in candidates[1:]]
             raise self._refusal(
                 f"any of {listing(candidates)} could be {ours}",
                 tensors=self.description.tensors | {ours: candidates[0]},
-                ignore=[*self.description.ignore, *others],
             )
         self._take(ours, candidates[0])
 
     def _take_described(self, ours: str, theirs: str) -> None:
         """Either is a tensor's name, or both are prefixes."""
-        inside = [name for name in self.theirs if f"{name}.".startswith(f"{theirs}.")]
+        inside = [name for name in self.theirs if is_under(name, theirs)]
         if not inside:
             raise self._refusal(
                 f"there is no tensor {theirs}; there are {listing(self.theirs, 30)}"
@@ -151,6 +163,9 @@ class _Reader:
 
     def _matrix(self, ours: str) -> tuple[int, int]:
         if ours not in self.names:
+            if made := list(filter(_INGREDIENT.fullmatch, self.free)):
+                cause = f"{listing(made)} are parts of a weight, and only weight_norm and pruning"
+                raise self._refusal(f"{cause} are folded in; remove any other before saving")
             draft = self.description.tensors | {ours: next(iter(self.free), "")}
             raise self._refusal(f"no tensor fits as {ours}", tensors=draft)
         tensor = self.theirs[self.names[ours]]
@@ -161,26 +176,41 @@ class _Reader:
         return tensor.shape[0], tensor.shape[1]
 
     def _find_ends(self, hidden: int) -> None:
-        """The embedding and the readout. A matrix that could be either goes by its name."""
+        """The embedding and the readout. One that could be either goes by its class or name."""
 
-        def matrices(width: int) -> list[str]:
-            return [n for n, tensor in self.free.items() if tensor.shape[1:] == (width,)]
+        def matrices(axis: int, width: int, *classes: str) -> list[str]:
+            return [
+                name
+                for name, tensor in self.free.items()
+                if tensor.ndim == 2
+                and tensor.shape[axis] == width
+                and self.contents.class_of(name) in classes
+                and not _INGREDIENT.fullmatch(name)
+            ]
 
         inputs = self._matrix("rnn.weight_ih_l0")[1]
         unbiased = [
-            n for n in matrices(inputs) if n.removesuffix("weight") + "bias" not in self.free
+            name
+            for name in matrices(1, inputs, "", "Embedding") + matrices(0, inputs, "Linear")
+            if name.removesuffix("weight") + "bias" not in self.free
         ]
         # Its shape does not tell a square Embedding from a Linear, which is its transpose.
         if inputs == hidden or any(len(self.free[name]) == inputs for name in unbiased):
-            unbiased = [name for name in unbiased if re.search("emb", name, re.IGNORECASE)]
+            unbiased = [
+                name
+                for name in unbiased
+                if re.search("emb", name, re.I) or self.contents.class_of(name) == "Embedding"
+            ]
         self._take_only("embedding.weight", unbiased)
         if "readout.0.weight" not in self.names:
-            self._take_only("readout.weight", matrices(hidden))
+            self._take_only("readout.weight", matrices(1, hidden, "", "Linear"))
             self._matrix("readout.weight")
 
     def _tensors(self, hidden: int) -> dict[str, Array]:
         """Under our names, with zeros for absent biases, which change no sum."""
         tensors = {ours: self.theirs[theirs] for ours, theirs in self.names.items()}
+        if self.contents.class_of(self.names.get("embedding.weight", "")) == "Linear":
+            tensors["embedding.weight"] = tensors["embedding.weight"].T.copy()  # of a one-hot input
         for name, tensor in list(tensors.items()):
             if "weight" in name and name != "embedding.weight":
                 zeros = np.zeros(self._matrix(name)[0], tensor.dtype)
@@ -191,22 +221,13 @@ class _Reader:
 
     def _architecture(self, gates: int) -> Architecture:
         stack = any(name.startswith("stack.") for name in self.names)
-        stated = {self.description.activation} - {None}
-        for name in [name for name in self.free if name.endswith(("<tanh>", "<relu>"))]:
-            del self.free[name]  # a pickled module says its activation
-            stated.add("relu" if name.endswith("<relu>") else "tanh")
-        if len(stated) > 1:
-            raise self._refusal("the layers and the description do not agree on one activation")
-        if "relu" in stated and (gates > 1 or stack):
-            raise self._refusal("only a plain nn.RNN can have the activation relu")
-        if "relu" in stated:
+        elman = gates == 1 and not stack
+        if activation(self.settings, self.names, elman, self.description, self.source) == "relu":
             return "relu"
         return "stack-rnn" if stack else _BY_GATES[gates]
 
-    def _symbols(self, tensors: Mapping[str, Array]) -> tuple[str, ...]:
+    def _symbols(self, count: int) -> tuple[str, ...]:
         """Until a machine or the description names them, the inputs go by their numbers."""
-        embedding = tensors.get("embedding.weight")
-        count = tensors["rnn.weight_ih_l0"].shape[1] if embedding is None else len(embedding)
         inputs = self.description.inputs
         if inputs is None:
             fed = {*self.description.before, *self.description.after}
@@ -214,15 +235,16 @@ class _Reader:
         if len(inputs) != count:
             draft = [*inputs, *[None] * count][:count]
             raise self._refusal(f"the network has {count} inputs, not {len(inputs)}", inputs=draft)
-        return tuple(symbol for symbol in inputs if symbol is not None)
+        return named(inputs)
 
-    def _check_head(self, tensors: Mapping[str, Array], symbols: tuple[str, ...]) -> None:
-        logits = len(tensors.get("readout.2.bias", tensors.get("readout.bias", ())))
+    def _check_head(self, logits: int, symbols: tuple[str, ...]) -> None:
         outputs, head = self.description.outputs, self.description.head
         expected = len(symbols) + 1 if outputs is None else len(outputs)
         if logits > 2 if head == "accept" else logits != expected:
             draft: dict[str, Any] = {"head": "next" if head == "accept" else head}
             draft["outputs"] = [*symbols, "", *[None] * logits][:logits]
+            if logits == len(self.description.inputs or ()):
+                draft["outputs"] = self.description.inputs
             if self.description.inputs is None:
                 draft["inputs"] = symbols
             raise self._refusal(

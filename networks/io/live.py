@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from hardwire.base.errors import HardwireError
 from hardwire.networks.io.checkpoints import to_array
+from hardwire.networks.io.contents import Contents
 from hardwire.networks.io.description import describe
 from hardwire.networks.io.foreign import foreign_network
 from hardwire.networks.network import Network
@@ -48,10 +49,11 @@ def from_parts(
             raise HardwireError(f"{name} must be a tensor, not a {type(state).__name__}")
         tensors |= {} if state is None else {name: state}
     named = {name: name for name in parts if not name.startswith("rnn")}
+    if "tensors" in keys:
+        raise HardwireError("`tensors` is for a file: here the arguments say which part is which")
     description = describe(keys, activation=activations.pop(), tensors=named)
-    return foreign_network(
-        {name: to_array(t) for name, t in tensors.items()}, description, "<network>"
-    )
+    contents = Contents({name: to_array(tensor) for name, tensor in tensors.items()})
+    return foreign_network(contents, description, "<network>")
 
 
 def _activation(layer: Any) -> str:

@@ -1,30 +1,57 @@
 """Network files: `.safetensors`, `.pt` through torch, and `.onnx`."""
 
 import os
-import warnings
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import safetensors
 
 from hardwire.base import limits
-from hardwire.base.errors import HardwireError, HardwireWarning, Place
+from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, naming, replacing
-from hardwire.networks.dtypes import Array
+from hardwire.networks.io.contents import Contents, read_checkpoint
 from hardwire.networks.io.description import Description
 from hardwire.networks.io.foreign import foreign_network
+from hardwire.networks.io.restating import restated
 from hardwire.networks.io.streaming import read_sparse, write_safetensors
+from hardwire.networks.io.unpickling import PICKLE, ZIP
 from hardwire.networks.metadata import KEY, decode_metadata, encode_metadata
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.networks.sparse import Tensors, held
 
 SUFFIXES = (".safetensors", ".pt", ".pth", ".onnx")
+_READ_ONLY = (".ckpt", ".bin", ".pkl", ".pickle", ".tar")
+# How files begin that are often taken for checkpoints.
+_MISTAKEN = {
+    b"version https://git-lfs": "this is a Git LFS pointer; `git lfs pull` fetches the file",
+    b"\x1f\x8b": "this file is compressed; unpack it with gunzip",
+    b"\x89HDF": "this is an HDF5 file, such as Keras writes; export the model to ONNX",
+    b"<": "this is a web page or XML, and no checkpoint; a download may have failed",
+}
 
 
 def is_network_file(path: PathLike) -> bool:
     return Path(path).suffix.lower() in SUFFIXES
+
+
+def holds_network(path: PathLike) -> bool:
+    """Whether to read it as one. Checkpoints have all sorts of names, but begin as no text does."""
+    if Path(path).suffix.lower() in SUFFIXES + _READ_ONLY:
+        return True
+    if not os.path.isfile(path):  # what is read from a pipe is gone
+        return False
+    start = _start(path)
+    return start.startswith((ZIP, PICKLE)) or _is_safetensors(start)
+
+
+def _start(path: PathLike) -> bytes:
+    with naming(path, "read"), open(path, "rb") as file:
+        return file.read(32)
+
+
+def _is_safetensors(start: bytes) -> bool:
+    return start[4:9] == b"\0\0\0\0{"  # the length of a JSON header, and its first character
 
 
 def is_onnx_file(path: PathLike) -> bool:
@@ -61,36 +88,29 @@ def load_network(path: PathLike, description: Description) -> Network | OnnxAcce
     if is_onnx_file(path):
         from hardwire.networks.onnx.reading import read_onnx
 
-        if isinstance(loaded := read_onnx(source, description), Network):
-            _warn_if_described(source, description)
-        return loaded
-    with naming(path, "read"), open(path, "rb") as file:
-        limits.NETWORK_BYTES.check(os.fstat(file.fileno()).st_size, Place(source))
-    if Path(path).suffix.lower() == ".safetensors":
-        tensors, metadata = _read_safetensors(source)
+        return read_onnx(source, description)
+    start = _start(path)
+    limits.NETWORK_BYTES.check(os.path.getsize(path), Place(source))
+    if _is_safetensors(start):
+        contents = _read_safetensors(source)
+    elif start.startswith((ZIP, PICKLE)):
+        contents = read_checkpoint(source)
     else:
-        from hardwire.networks.io.checkpoints import read_checkpoint
-
-        tensors, metadata = read_checkpoint(source)
-    if metadata is None:
-        return foreign_network(tensors, description, source)
-    _warn_if_described(source, description)
-    return Network(decode_metadata(metadata, source), tensors, source)
-
-
-def _warn_if_described(source: str, description: Description) -> None:
-    # `inputs` alone may come from --alphabet, which is also for the machine.
-    if description != Description(inputs=description.inputs):
-        cause = f"{source}: this file describes itself, so the description is not used"
-        warnings.warn(cause, HardwireWarning, stacklevel=4)
+        causes = [cause for begins, cause in _MISTAKEN.items() if start.startswith(begins)]
+        causes.append("neither torch.save nor safetensors wrote this file, or it is truncated")
+        raise HardwireError(causes[0], Place(source))
+    if not isinstance(metadata := contents.settings.get(KEY), str):
+        return foreign_network(contents, description, source)
+    network = Network(decode_metadata(metadata, source), contents.tensors, source)
+    return restated(network, description)
 
 
-def _read_safetensors(source: str) -> tuple[Mapping[str, Array], str | None]:
+def _read_safetensors(source: str) -> Contents:
     try:
         with safetensors.safe_open(source, "numpy") as file:
             tensors = read_sparse(source)
-            tensors |= {name: file.get_tensor(name) for name in set(file.keys()) - set(tensors)}
-            return Tensors(tensors), (file.metadata() or {}).get(KEY)
+            tensors |= {n: file.get_tensor(n) for n in sorted(set(file.keys()) - set(tensors))}
+            return Contents(Tensors(tensors), dict(sorted((file.metadata() or {}).items())))
     except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
         cause = f"not a whole safetensors file of floats; it may be truncated ({error})"
         raise HardwireError(cause, Place(source)) from None

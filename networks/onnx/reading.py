@@ -7,10 +7,10 @@ from its tensors and metadata. Any other is an acceptor that can be run, and not
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError, Message
-from msgspec.structs import replace
 from onnx import numpy_helper
 
 from hardwire.base import limits
@@ -18,6 +18,8 @@ from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import read_bytes
 from hardwire.base.names import quote
 from hardwire.networks.io.description import Description
+from hardwire.networks.io.restating import restated
+from hardwire.networks.io.settings import Settings
 from hardwire.networks.metadata import KEY, Metadata, decode_metadata
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
@@ -25,30 +27,35 @@ from hardwire.networks.onnx.export import export
 
 _STANDARD = ("", "ai.onnx", "ai.onnx.ml")
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-_DESCRIBED = ("inputs", "before", "after", "accept_class")
+_DESCRIBED = ("inputs", "before", "after", "accept_class", "output_kind", "threshold", "ignore")
 # These say nothing about what a model computes.
 _REMARKS = ("producer_name", "producer_version", "model_version", "doc_string", "metadata_props")
 
 
 def read_onnx(source: str, description: Description) -> Network | OnnxAcceptor:
     model = _parsed(source)
-    text = {entry.key: entry.value for entry in model.metadata_props}.get(KEY)
+    stored: dict[str, Any] = {entry.key: entry.value for entry in model.metadata_props}
     _strip(model)
     head = description.head
-    if text is not None:
+    if (text := stored.pop(KEY, None)) is not None:
         metadata = decode_metadata(text, source)
         if network := _rebuilt(model, metadata, source):
-            return network
+            return restated(network, description)
         cause = "this is not the graph that its metadata describes, so it can only be run"
         warnings.warn(f"{source}: {cause}", HardwireWarning, stacklevel=4)
-        head, inputs = metadata.head, description.inputs or metadata.alphabet
-        accept_class = description.accept_class and metadata.wiring.accept_class
-        description = replace(description, inputs=inputs, accept_class=accept_class)
-    usable = {name: getattr(description, name) for name in _DESCRIBED}
-    if head != "accept" or description != Description(**usable):
+        head = metadata.head if head == "accept" else head
+        if metadata.wiring.inputs or not metadata.foreign:
+            stored["alphabet"] = metadata.alphabet
+        stored["accept_class"] = metadata.wiring.accept_class
+    hint = f"describe only its {', '.join(_DESCRIBED)}"
+    if head != "accept":
         cause = "another program's ONNX file is taken only as an acceptor"
-        raise HardwireError(cause, Place(source), hint=f"describe only its {', '.join(usable)}")
-    return OnnxAcceptor(model, source, description.wiring())
+        raise HardwireError(cause, Place(source), hint=hint)
+    if unusable := description.given.keys() - {"head", *_DESCRIBED}:
+        cause = f"an ONNX graph is run as it is, so `{min(unusable)}` cannot apply to it"
+        raise HardwireError(cause, Place(source), hint=hint)
+    description = Settings(stored, description, source).completed()
+    return OnnxAcceptor(model, source, description.wiring(), description.output_kind)
 
 
 def _strip(model: onnx.ModelProto) -> bytes:

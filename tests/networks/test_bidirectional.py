@@ -32,7 +32,7 @@ def test_a_checkpoint_runs_as_the_stock_module_does(stock, layers, read_at, tmp_
     rnn, readout = stock(2, 3, layers, bidirectional=True), nn.Linear(6, 1)
     readout.bias.data -= stock_logit(rnn, readout, (0, 1, 1), read_at) + 1e-3
     torch.save(nn.ModuleDict({"encoder": rnn, "fc": readout}).state_dict(), tmp_path / "n.pt")
-    network = hardwire.load(tmp_path / "n.pt", describe={"read_at": read_at})
+    network = hardwire.load(tmp_path / "n.pt", describe={"read_at": read_at, "activation": "tanh"})
     network.save(tmp_path / "n.safetensors")
     expected = [stock_logit(rnn, readout, string, read_at) for string in STRINGS]
     padded = torch.tensor([[*string, *[-100] * (4 - len(string))] for string in STRINGS])

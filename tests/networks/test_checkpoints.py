@@ -1,8 +1,6 @@
 """Other people's checkpoints load as the modules that they came from."""
 
 import argparse
-import json
-import re
 from pathlib import Path
 
 import numpy as np
@@ -19,38 +17,8 @@ from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals
 from hardwire.verify.checker.equations import Equations
 
+from support.checkpoints import STOCK, Model, draft, loaded
 from support.common import compiled, corpus, example
-
-STOCK = {"tanh": nn.RNN, "relu": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
-CELLS = {"tanh": nn.RNNCell, "relu": nn.RNNCell, "gru": nn.GRUCell, "lstm": nn.LSTMCell}
-
-
-class Model(nn.Module):
-    def __init__(self, kind="lstm", layers=1, cells=False, bias=True, embed=0, tokens=2, logits=1):
-        super().__init__()
-        torch.manual_seed(0)
-        options = {"bias": bias} | ({"nonlinearity": "relu"} if kind == "relu" else {})
-        self.embed, self.tokens = nn.Embedding(tokens, embed) if embed else None, tokens
-        sizes = [embed or tokens] + [5] * (layers - 1)
-        self.core = STOCK[kind](sizes[0], 5, layers, **options)
-        if cells:
-            self.core = nn.ModuleList(CELLS[kind](size, 5, **options) for size in sizes)
-        self.out = nn.Linear(5, logits, bias)
-
-    def forward(self, tokens):
-        x = self.embed(tokens) if self.embed else torch.eye(self.tokens)[tokens]
-        if not isinstance(self.core, nn.ModuleList):
-            return self.out(self.core(x)[0][-1])
-        for cell in self.core:
-            states = [None]
-            states += (cell(row, states[-1]) for row in x)
-            x = [state[0] if isinstance(state, tuple) else state for state in states[1:]]
-        return self.out(x[-1])
-
-
-def loaded(content, tmp_path, **describe):
-    torch.save(content, tmp_path / "model.pt")
-    return hardwire.load(tmp_path / "model.pt", describe=describe)
 
 
 def assert_same(network, model, before=(), after=(), tokens=(0, 1)):
@@ -92,7 +60,7 @@ def assert_same(network, model, before=(), after=(), tokens=(0, 1)):
 )
 def test_every_shape(kind, shape, tmp_path):
     model = Model(kind, **shape)
-    describe = {"activation": "relu"} if kind == "relu" else {}
+    describe = {"activation": kind} if kind in ("tanh", "relu") else {}
     assert_same(loaded(model.state_dict(), tmp_path, **describe), model)
     assert_same(hardwire.from_torch(model.core, model.out, model.embed), model)
 
@@ -123,10 +91,6 @@ def test_start_end_and_padding_tokens_survive_saving(tmp_path):
     assert_same(hardwire.load(tmp_path / "ours.safetensors"), model, [1, 1], [3], (2, 4))
 
 
-def draft(error):
-    return json.loads(re.search(r"--describe: (.*)", str(error.value))[1])
-
-
 @pytest.mark.parametrize(
     ("extra", "cause"),
     [
@@ -140,11 +104,12 @@ def draft(error):
         ),
     ],
 )
-def test_unexplained_tensors_are_refused_with_a_draft_that_works(extra, cause, tmp_path):
+def test_an_unexplained_tensor_is_refused_and_no_draft_ignores_it(extra, cause, tmp_path):
     model = Model()
     with pytest.raises(hardwire.HardwireError, match=cause) as error:
         loaded(model.state_dict() | extra, tmp_path)
-    network = loaded(model.state_dict() | extra, tmp_path, **draft(error))
+    assert '"ignore"' not in str(error.value)
+    network = loaded(model.state_dict() | extra, tmp_path, ignore=list(extra))
     assert_same(network, model)
     assumed = verify(example("parity"), network, method="prove").assumed
     assert all(assumed["tensors"][name] == "ignored" for name in extra)
@@ -238,13 +203,15 @@ def test_what_was_assumed_is_printed_and_the_right_flags_are_suggested(cli):
     for name in ("readout.weight", "readout.bias"):
         tensors[name] = torch.cat([tensors[name], -tensors[name]])
     torch.save(tensors, "n.pt")
-    status, out, _ = cli("verify", "example:tomita3", "n.pt")
+    status, _, err = cli("verify", "example:tomita3", "n.pt")
+    assert (status, "--activation" in err) == (2, True)
+    status, out, _ = cli("verify", "example:tomita3", "n.pt", "--activation=tanh")
     assert status == 1
     assert "with --accept-class 0 --alphabet '1 0', 0 do" in out
     assert "activation: tanh" in out
     Path("d.json").write_text('{"inputs": ["1", "0"]}', encoding="utf-8-sig")
     for flags in (["--alphabet", "1 0"], ["--describe", "d.json"]):
-        flags = [*flags, "--accept-class=0"]
+        flags = [*flags, "--accept-class=0", "--activation=tanh"]
         assert cli("verify", "example:tomita3", "n.pt", "--proof=p", *flags)[0] == 0
         assert cli("check-proof", "p", "example:tomita3", "n.pt", "--z3", *flags)[0] == 0
-    assert cli("check-proof", "p", "example:tomita3", "n.pt", "--describe", "d.json")[0] == 2
+    assert cli("check-proof", "p", "example:tomita3", "n.pt", *flags[:2], flags[3])[0] == 2

@@ -156,7 +156,7 @@ def test_a_witness_within_rounding_of_zero_is_flagged():
 def test_published_networks(row):
     with open(corpus("networks/published/KNOWN.tsv")) as file:
         name, machine, known, _ = list(csv.reader(file, delimiter="\t"))[1 + row]
-    describe = {"activation": "relu"} if "relu" in name else None
+    describe = {"activation": "relu" if "relu" in name else "tanh"}
     network = hardwire.load(corpus("networks/published") / name, describe=describe)
     verdict = verify(hardwire.load(corpus("dot/aalpy") / machine), network, min_length=1)
     if known == "-":

@@ -44,4 +44,4 @@ class OnnxSubject:
 
 def acceptor_assumptions(acceptor: OnnxAcceptor) -> dict[str, Any]:
     wiring: dict[str, Any] = json.loads(msgspec.json.encode(acceptor.wiring))
-    return {"output": "a logit, or two of which argmax picks `accept_class`"} | wiring
+    return {"output": acceptor.reading} | wiring

@@ -1,0 +1,166 @@
+"""What a file or its user says of a network is obeyed or refused, and never passed over."""
+
+import argparse
+import collections
+import json
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from torch import nn
+
+import hardwire
+from hardwire import HardwireError
+from hardwire.verify import verify
+
+from support.checkpoints import Model, assert_computes, draft, loaded
+from support.common import compiled, example
+
+
+class Vocab:
+    def __init__(self):
+        self.freqs = collections.Counter("aab")
+        self.stoi, self.itos = collections.defaultdict(int, b=0, a=1), ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"nonlinearity": "relu"},
+        {"hyper_parameters": {"activation": "ReLU"}},
+        {"args": argparse.Namespace(model="RNN_RELU")},
+        {"config": {"model": {"act_fn": nn.ReLU}}},
+        {"config": {"activation": torch.relu}},
+        {"config": json.dumps({"model": {"hidden_act": "relu"}})},
+    ],
+    ids=str,
+)
+def test_a_stored_activation(beside, tmp_path):
+    content = {"state_dict": Model("relu").state_dict()} | beside
+    assert_computes(loaded(content, tmp_path), Model("relu"))
+    with pytest.raises(HardwireError, match="is relu, but tanh was given"):
+        loaded(content, tmp_path, activation="tanh")
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"vocab": {"b": 0, "a": 1}},
+        {"vocab": Vocab()},
+        {"alphabet": "ba"},
+        {"hparams": {"symbols": ("b", "a")}},
+        {"char2idx": {"a": 1, "b": 0}, "chars": ["a", "b"]},
+        {"idx_to_token": {1: "a", 0: "b"}},
+        {"id2char": {"1": "a", "0": "b"}},
+        {"src_vocab": ["b", "a"], "tgt_vocab": ["x", "y"], "vocab_size": 2},
+    ],
+    ids=lambda beside: next(iter(beside)),
+)
+def test_a_stored_vocabulary(beside, tmp_path):
+    content = {"model": Model().state_dict()} | beside
+    assert_computes(network := loaded(content, tmp_path), Model(), "ba")
+    assert verify(example("anbn"), network, max_length=1).assumed["inputs"] == ["b", "a"]
+    with pytest.raises(HardwireError, match="says that a is input 1, not 0"):
+        hardwire.load(tmp_path / "model.pt", alphabet="a b")
+
+
+def test_settings_in_safetensors_metadata(tmp_path):
+    metadata = {"nonlinearity": "relu", "vocab": '{"b": 0, "a": 1}'}
+    save_file(Model("relu").state_dict(), tmp_path / "n.safetensors", metadata)
+    assert_computes(hardwire.load(tmp_path / "n.safetensors"), Model("relu"), "ba")
+
+
+def test_padding_is_no_symbol_and_a_start_token_is_asked_about(tmp_path):
+    model = Model(embed=4, tokens=3)
+    for vocab in (["<pad>", "b", "a"], {"b": 1, "a": 2}):
+        assert_computes(loaded({"m": model.state_dict(), "vocab": vocab}, tmp_path), model, "-ba")
+    content = {"m": model.state_dict(), "vocab": ["b", "a", "[CLS]"]}
+    with pytest.raises(HardwireError, match="what is fed around") as error:
+        loaded(content, tmp_path)
+    assert loaded(content, tmp_path, **draft(error)).wiring.before == (2,)
+
+
+def test_stored_class_names(tmp_path):
+    content = {"m": Model(logits=2).state_dict(), "id2label": {0: "accept", 1: "reject"}}
+    assert loaded(content, tmp_path).wiring.accept_class == 0
+
+
+@pytest.mark.parametrize(
+    ("beside", "cause"),
+    [
+        ({"activation": "gelu"}, "is gelu"),
+        ({"activation": "relu"}, "is relu, which these stock layers do not apply"),
+        ({"output_activation": "softmax"}, "does not suit"),
+        ({"pooling": "mean"}, "only one state"),
+        ({"threshold": 0.7}, "is 0.7"),
+        ({"vocab": np.array(["b", "a"])}, "does not plainly give"),
+        ({"vocab": collections.Counter("abb")}, "does not plainly give"),
+        ({"vocab": ["a", "b", "c"]}, "3 symbols for 2 inputs"),
+        ({"stoi": {"a": 0, "b": 1}, "itos": ["b", "a"]}, "differently"),
+    ],
+)
+def test_settings_that_cannot_be_obeyed(beside, cause, tmp_path):
+    content = {"model": Model().state_dict()} | beside
+    with pytest.raises(HardwireError, match=cause):
+        loaded(content, tmp_path)
+    assert_computes(loaded(content, tmp_path, ignore=list(beside)), Model())
+
+
+def test_a_pickled_linear_is_no_embedding(tmp_path):
+    model = Model(embed=2)
+    pickled = nn.ModuleDict({"embed": nn.Linear(2, 2, False), "rnn": model.core, "fc": model.out})
+    pickled.embed.weight.data = model.embed.weight.data.T  # a view, with strides of its own
+    assert_computes(loaded(pickled, tmp_path), model)
+
+
+@pytest.mark.parametrize(
+    ("last", "logits", "obeyed"),
+    [
+        (nn.Sigmoid(), 1, True),
+        (nn.LogSoftmax(-1), 2, True),
+        (nn.Softmax(-1), 1, False),
+        (nn.Softmax(0), 2, False),
+        (nn.ReLU(), 2, False),
+    ],
+    ids=str,
+)
+def test_a_pickled_final_function(last, logits, obeyed, tmp_path):
+    model = Model(logits=logits)
+    parts = nn.ModuleDict({"rnn": model.core, "head": nn.Sequential(model.out, last)})
+    if obeyed:
+        assert_computes(loaded(parts, tmp_path), model)
+        parts.head = nn.Sequential(last, model.out)
+    with pytest.raises(HardwireError, match="nothing explains") as error:
+        loaded(parts, tmp_path)
+    assert '"ignore"' not in str(error.value)
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pt", ".onnx"])
+def test_our_own_files_obey_or_refuse(suffix, tmp_path):
+    model, path = Model("gru", logits=2), tmp_path / f"n{suffix}"
+    hardwire.from_torch(model.core, model.out).save(path)
+    for said in ({"alphabet": "b a"}, {"describe": {"inputs": ["b", "a"]}}):
+        assert_computes(hardwire.load(path, **said), model, "ba")
+    flipped = hardwire.load(path, describe={"accept_class": 0, "activation": "tanh"})
+    assert flipped.accepts("01") != hardwire.load(path).accepts("01")
+    flipped.save(path)
+    assert hardwire.load(path, describe={"accept_class": 1}).wiring.accept_class == 1
+    compiled("parity").save(path)
+    assert hardwire.load(path, alphabet="0 1").metadata == compiled("parity").metadata
+    for key, value in {
+        "inputs": ["1", "0"],
+        "activation": "relu",
+        "head": "next",
+        "before": [0],
+        "ignore": ["h0"],
+        "accept_class": 0,
+    }.items():
+        with pytest.raises(HardwireError, match=f"{key}|is input"):
+            hardwire.load(path, describe={key: value})
+
+
+def test_the_alphabet_and_the_inputs_must_agree(tmp_path):
+    loaded(Model().state_dict(), tmp_path)
+    with pytest.raises(HardwireError, match="--alphabet says a b, but `inputs` says b a"):
+        hardwire.load(tmp_path / "model.pt", alphabet="a b", describe={"inputs": ["b", "a"]})
