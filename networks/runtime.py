@@ -11,6 +11,7 @@ from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.model import State
 from hardwire.networks.network import Network
+from hardwire.networks.precision import stock_call
 
 _BATCH_SYMBOLS = 2**20
 
@@ -41,7 +42,7 @@ class Runtime:
     def start(self, batch: int = 1) -> State:
         return self._fed(self._module._initial(batch), self.network.wiring.before)
 
-    @torch.no_grad()
+    @stock_call()
     def step(self, state: State, rows: Array, symbols: Array) -> State:
         """The states that `rows` of `state` reach, each by its one symbol."""
         return self._module._step(torch.from_numpy(self._tokens[symbols]), self.take(state, rows))
@@ -49,29 +50,34 @@ class Runtime:
     def take(self, state: State, rows: Array) -> State:
         return tuple(part.index_select(1, torch.from_numpy(rows)) for part in state)
 
-    @torch.no_grad()
+    @stock_call()
     def scores(self, state: State) -> Array:
         top = self._module._top(self._fed(state, self.network.wiring.after))
         return self._scores(self._module.readout(top))
 
-    @torch.no_grad()
+    @stock_call()
     def features(self, state: State) -> Array:
         """(batch, some): what can be seen of the state."""
         return self._module._features(state).float().numpy()
 
-    @torch.no_grad()
-    def whole(self, symbols: Array) -> Array:
-        """The scores (batch, scores) of strings (batch, length), as a user's call gives them."""
-        tick()
-        return self._scores(self._module(torch.from_numpy(symbols)).reshape(len(symbols), -1))
+    @stock_call()
+    def whole(self, symbols: Array, gradients: bool = False) -> Array:
+        """The scores (batch, scores) of strings (batch, length), as a user's call gives them.
 
+        With `gradients`, as outside `torch.no_grad()`, torch may pick other kernels.
+        """
+        tick()
+        with torch.set_grad_enabled(gradients):
+            logits = self._module(torch.from_numpy(symbols)).detach()
+        return self._scores(logits.reshape(len(symbols), -1))
+
+    @stock_call()
     def prefixes(self, symbols: Array, lengths: Array) -> Array:
         """The scores (batch, lengths, scores) of some prefixes of (batch, length)."""
         if self.unrolls:
             return np.concatenate(list(self._unrolled(symbols)), 1)[:, lengths]
         return np.stack([self.whole(symbols[:, :length]) for length in lengths.tolist()], 1)
 
-    @torch.no_grad()
     def _unrolled(self, symbols: Array) -> Iterator[Array]:
         state, wiring = self.start(len(symbols)), self.network.wiring
         yield self.scores(state)[:, None]
@@ -92,7 +98,7 @@ class Runtime:
         """One string's scores, from the very call that a user would make."""
         return self.whole(self.encode(string)[None])[0, :]
 
-    @torch.no_grad()
+    @stock_call()
     def _fed(self, state: State, tokens: Sequence[int]) -> State:
         for token in tokens:
             state = self._module._step(torch.full(state[0].shape[1:2], token), state)
@@ -117,6 +123,8 @@ class Runtime:
         self.network.require_threshold()
         if self.network.head != "accept" and "" not in self.network.outputs:
             raise self.network.error("this network has no output for the end of a string")
+        if self.network.head == "accept" and len(strings) == 1:
+            return [bool(self.replay(strings[0])[0] > 0)]
         end = 0 if self.network.head == "accept" else list(self.network.outputs).index("")
         accepted = [False] * len(strings)
         waiting = sorted(range(len(strings)), key=lambda i: len(strings[i]))
