@@ -14,7 +14,7 @@ NOTHING = hardwire.parse("dfa none\nalphabet a b\nstart q\nq -> q on any")
 
 
 def wrong_unless_narrowed():
-    """Its logit is 64 * 1.003 - 64.1, which is negative if 1.003 is rounded to bfloat16."""
+    """Its logit is 64 * 1.003 - 64.1, which is not above 0 in bfloat16."""
     rnn, readout = torch.nn.GRU(2, 64), torch.nn.Linear(64, 1)
     for parameter in rnn.parameters():
         parameter.data.zero_()
@@ -27,7 +27,7 @@ def wrong_unless_narrowed():
 def test_autocast_is_ignored_and_left_on(method):
     network = wrong_unless_narrowed()
     with torch.autocast("cpu"):
-        assert network.to_torch()(torch.tensor([[0]])).item() < 0
+        assert network.to_torch()(torch.tensor([[0]])).item() <= 0
         assert verify(NOTHING, network, method=method, max_length=3).counterexample == ("a",)
         assert network.accepts("ab")
         assert torch.is_autocast_enabled("cpu")
