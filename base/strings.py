@@ -1,8 +1,12 @@
-"""Strings of symbols, as people type them and as we print them: `a b`, `ab`, `(a b)^40`."""
+"""Strings of symbols, as people type them and as we print them: `a b`, `ab`, `(a b)^40`.
+
+That notation needs the space, ^ and ". Over characters that include one of them, text is the string
+itself, and the notation stands between two fences, which are no symbols.
+"""
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import regex
 
@@ -10,6 +14,7 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.files import PathLike, read_text, split_lines
 from hardwire.base.names import quote, unquote
+from hardwire.base.tokens import parse_tokens
 
 String = tuple[str, ...]
 
@@ -18,10 +23,19 @@ _SHORT = 24
 _LONGEST_PERIOD = 32
 
 
+def fence(alphabet: Collection[str]) -> str:
+    """What encloses the notation over `alphabet`, or nothing if the notation is all there is."""
+    if all(c not in alphabet for c in ' ^"') or any(len(symbol) != 1 for symbol in alphabet):
+        return ""
+    marks = chain("`", map(chr, range(0xA6, 0x10000)))
+    return next(mark for mark in marks if mark.isprintable() and mark not in alphabet)
+
+
 def parse_string(text: str, alphabet: Collection[str], place: Place | None = None) -> String:
     """Reads one string. `place` is the file and line that errors name."""
     place = place or Place("string")
     known = set(alphabet)
+    mark = fence(known)
 
     def fail(cause: str, index: int, hint: str = "") -> HardwireError:
         return HardwireError(cause, Place(place.file, place.line or 1, index + 1, text), hint=hint)
@@ -29,12 +43,19 @@ def parse_string(text: str, alphabet: Collection[str], place: Place | None = Non
     def member(symbol: str, index: int) -> str:
         if symbol not in known:
             hint = f"the alphabet is: {listing(alphabet)}"
+            if mark:
+                hint += f"; text is the string itself, unless it is fenced: {mark}a^3 b{mark}"
             raise fail(f"the symbol {quote(symbol[:40])} is not in the alphabet", index, hint)
         return symbol
 
-    if "^" not in text and '"' not in text:
-        pattern = r"\S" if all(len(symbol) == 1 for symbol in known) else r"\S+"
-        tokens = islice(regex.finditer(pattern, text), limits.STRING_LENGTH.most + 1)
+    fenced = len(text) > 1 and text[0] == text[-1] == mark
+    if text == '""' and not (mark and '"' in known):
+        return ()
+    if not fenced and (mark or ("^" not in text and '"' not in text)):
+        pattern = r"(?s)." if all(len(symbol) == 1 for symbol in known) else r"\S+"
+        found = regex.finditer(pattern, text)
+        kept = (token for token in found if mark or token[0] in known or not token[0].isspace())
+        tokens = islice(kept, limits.STRING_LENGTH.most + 1)
         string = tuple(member(token[0], token.start()) for token in tokens)
         limits.STRING_LENGTH.check(len(string), place)
         return string
@@ -42,7 +63,7 @@ def parse_string(text: str, alphabet: Collection[str], place: Place | None = Non
     symbols: list[str] = []
     groups: list[tuple[int, int]] = []  # for each open bracket: where in symbols, where in text
     base: int | None = None  # where the symbol or group that an exponent would repeat begins
-    for token in _TOKEN.finditer(text):
+    for token in _TOKEN.finditer(text, fenced, len(text) - fenced):
         if token["name"]:
             base = len(symbols)
             try:
@@ -86,21 +107,24 @@ def read_strings(path: PathLike, alphabet: Collection[str]) -> Iterable[String]:
     lines = split_lines(read_text(path, limits.STRINGS_BYTES))
     if not lines[-1]:
         lines.pop()
-    return (parse_string(line, alphabet, Place(str(path), n)) for n, line in enumerate(lines, 1))
+    parse = parse_tokens if str(path).lower().endswith(".tok") else parse_string
+    return (parse(line, alphabet, Place(str(path), n)) for n, line in enumerate(lines, 1))
 
 
-def format_string(symbols: Sequence[str], most: float = math.inf) -> str:
+def format_string(
+    symbols: Sequence[str], alphabet: Collection[str] = (), most: float = math.inf
+) -> str:
     """Text that `parse_string` reads back as `symbols`, with exponents if it is long.
 
     For a caller that shows only `most` characters, the text may stop soon after those.
     """
-    symbols = tuple(symbols)
-    if not symbols:
-        return '""'
-    short = len(symbols) <= min(_SHORT, most / 2)
-    if short and all(s.isprintable() and not set(s) & set(' ^"') for s in symbols):
-        return " ".join(symbols)
-    return _with_exponents(symbols, most)
+    symbols, mark = tuple(symbols), fence(alphabet)
+    if 0 < len(symbols) <= min(_SHORT, most / 2) and (text := "".join(symbols)).isprintable():
+        if mark and text == text.strip():
+            return text
+        if not mark and not set(text) & set(' ^"'):
+            return " ".join(symbols)
+    return mark + (_with_exponents(symbols, most) or '""') + mark
 
 
 def _with_exponents(symbols: String, most: float = math.inf) -> str:

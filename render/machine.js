@@ -3,16 +3,20 @@
 
 const MOST_SYMBOLS = 2000, MOST_CONFIGURATIONS = 500;
 
-// The notation of base/strings.py: `a b`, `ab`, `(a b)^40`, `"("^3`.
-function readString({ alphabet }, text) {
+// The notation of base/strings.py: `a b`, `ab`, `(a b)^40`, `"("^3`. Where the alphabet has a
+// `fence`, text is the string itself, and the notation stands between two of those.
+function readString({ alphabet, fence }, text) {
   const known = new Set(alphabet), symbols = [], groups = [];
   const push = symbol => {
     if (!known.has(symbol)) throw Error(`${symbol} is not a symbol. Use: ${alphabet.slice(0, 20).join(" ")}`);
     if (symbols.push(symbol) > MOST_SYMBOLS) throw Error(`This page runs at most ${MOST_SYMBOLS} symbols.`);
   };
-  if (!/["^]/.test(text)) {
+  if (text === '""' && !(fence && known.has('"'))) return symbols;
+  if (fence && text.length > 1 && text[0] === fence && text.at(-1) === fence) text = text.slice(1, -1);
+  else if (fence || !/["^]/.test(text)) {
     const joined = alphabet.every(symbol => [...symbol].length === 1);
-    (text.match(joined ? /\S/gu : /\S+/gu) ?? []).forEach(push);
+    const tokens = joined ? [...text] : text.match(/\S+/gu) ?? [];
+    tokens.filter(token => fence || known.has(token) || token.trim()).forEach(push);
     return symbols;
   }
   let base = null; // where the symbol or group that a power would repeat begins

@@ -45,7 +45,7 @@ def trace_figure(trace: "Trace") -> Figure:
         draw(axes)
         if trace.first_error is not None:
             axes.axvline(trace.first_error, color=RED, linewidth=1, linestyle=":")
-    label = f"symbols read of {spell(trace.string)}"
+    label = f"symbols read of {spell(trace.string, trace.pair.machine.alphabet)}"
     if len(steps) <= len(trace.string):
         label += f"  ({len(steps):,} of {counted(len(trace.string) + 1, 'step')} are drawn)"
     elif len(steps) <= _TICKS:

@@ -46,7 +46,11 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
     tick("drawing")
     drawing = diagram(machine, _focus(traces[0]))
     tabs = [
-        {"kind": kind, "text": spell(string, 40), "plot": data_url(partial(trace_figure, traced))}
+        {
+            "kind": kind,
+            "text": spell(string, machine.alphabet, 40),
+            "plot": data_url(partial(trace_figure, traced)),
+        }
         for (kind, string), traced in zip(strings, traces, strict=True)
     ]
     data: dict[str, Any] = {

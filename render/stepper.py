@@ -3,6 +3,7 @@
 from typing import Any
 
 from hardwire.automata.machine import Add, CounterTest, Machine, Move, Push, Reset, StackTest
+from hardwire.base.strings import fence
 from hardwire.render.captions import answer_texts, caveats, outcome, question_words, raw_stacks
 from hardwire.render.configurations import SIGHT
 from hardwire.render.probes import targets
@@ -49,6 +50,7 @@ def machine_data(machine: Machine, arrows: dict[Move, tuple[str, int]]) -> dict[
         return None
     return {
         "alphabet": machine.alphabet,
+        "fence": fence(machine.alphabet),
         "starts": machine.starts,
         "counters": machine.counters,
         "has_stack": machine.kind == "pda",

@@ -48,7 +48,7 @@ def step_rows(trace: "Trace") -> list[dict[str, Any]]:
         rows.append(
             {
                 "step": int(steps[n]),
-                "read": spell(trace.string[steps[n - 1] : steps[n]], 24) if n else "",
+                "read": spell(trace.string[steps[n - 1] : steps[n]], most=24) if n else "",
                 "machine": config._asdict() | {"answer": right},
                 "network": network,
                 "margin": numbers(margins[n]),

@@ -1,6 +1,6 @@
 """Users' names and strings, cut to a size that can be read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from rich.cells import cell_len, set_cell_size
 
@@ -14,8 +14,8 @@ def short(text: str, most: int = 60) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def spell(symbols: Sequence[str], most: int = 60) -> str:
-    return short(format_string(symbols, most=most), most)
+def spell(symbols: Sequence[str], alphabet: Collection[str] = (), most: int = 60) -> str:
+    return short(format_string(symbols, alphabet, most), most)
 
 
 def counted(count: int, noun: str) -> str:

@@ -151,7 +151,7 @@ def _refusal(
 ) -> HardwireError:
     """Only an unmasked Transformer is ever shown to be impossible."""
     if mask == "none" and (pair := _permutations(machine)):
-        accepted, rejected = map(format_string, pair)
+        accepted, rejected = (format_string(string, machine.alphabet) for string in pair)
         cause = (
             "a transformer without a mask cannot take this machine: it sees no order, "
             f"but {accepted} is accepted and its permutation {rejected} is not"

@@ -4,16 +4,47 @@ from hypothesis import strategies as st
 
 from hardwire import HardwireError
 from hardwire.base.strings import format_string, parse_string, read_strings
+from hardwire.base.tokens import format_tokens, split_tokens
 
-SYMBOLS = st.sampled_from([*'ab()^" #\\\n\x1b\x7f\u2028', "on", "a b", "12"]) | st.text(min_size=1)
+SYMBOLS = st.sampled_from([*'ab()^"` #\\\n\x1b\x7f\u2028', "on", "a b", '"\\u0020"'])
+SYMBOLS |= st.text(min_size=1)
 
 
 @given(st.lists(SYMBOLS, min_size=1, max_size=4, unique=True), st.data())
 def test_what_we_print_reads_back(alphabet, data):
     runs = st.tuples(st.lists(st.sampled_from(alphabet), max_size=4), st.integers(1, 20))
     string = tuple(s for block, n in data.draw(st.lists(runs, max_size=4)) for s in block * n)
-    assert format_string(string).isprintable()
-    assert parse_string(format_string(string), alphabet) == string
+    assert format_string(string, alphabet).isprintable()
+    assert parse_string(format_string(string, alphabet), alphabet) == string
+    assert tuple(split_tokens(format_tokens(string))) == string
+
+
+@pytest.mark.parametrize(
+    ("alphabet", "text", "string"),
+    [
+        ("ab ", "a b", "a b"),
+        ("23^", "2^3", "2^3"),
+        ('a"', '""', '""'),
+        ("ab ", '`a " "`', "a "),
+        ("ab ", '`""`', ""),
+        ("a^", "`a^99`", "a" * 99),
+        ("a^`", "¦a^99¦", "a" * 99),
+    ],
+)
+def test_text_is_the_string_itself_where_the_notation_would_hide_a_symbol(alphabet, text, string):
+    assert parse_string(text, alphabet) == tuple(string)
+    assert format_string(string, alphabet) == text
+    with pytest.raises(HardwireError, match="unless it is fenced"):
+        parse_string("(a b)^2", alphabet)
+
+
+def test_white_space_in_the_alphabet_is_not_skipped():
+    assert parse_string("a\tb a", "ab\t") == tuple("a\tba")
+
+
+def test_a_tok_file_is_split_on_white_space_alone(tmp_path):
+    (tmp_path / "main.tok").write_text('" a " ^ 2\n"\\u0020" a\n')
+    assert list(read_strings(tmp_path / "main.tok", 'a2^" ')) == [tuple('"a"^2'), (" ", "a")]
 
 
 @pytest.mark.parametrize(

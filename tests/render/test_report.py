@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hardwire
-from hardwire.base.strings import parse_string
+from hardwire.base.strings import fence, parse_string
 from hardwire.experiments.claims.instances import textbook_counter
 from hardwire.render import report as reporting
 from hardwire.render.configurations import configuration, walks
@@ -174,17 +174,21 @@ def test_the_page_gives_up_on_empty_moves_that_push_for_ever(page):
     assert "too many choices" in page.evaluate(run, json.dumps(machine_data(machine, {})))
 
 
-def test_the_page_reads_strings_as_we_do(page):
+@pytest.mark.parametrize("alphabet", ["abé(", "ab (^2", 'ab"('])
+def test_the_page_reads_strings_as_we_do(alphabet, page):
     page.add_script_tag(path=ROOT / "render/machine.js")
     rng, parts = random.Random(0), ["a", " b", " ", "(", ")", "^2 ", "^0", '"("', '""', "é "]
-    texts = ["".join(rng.choices(parts, k=rng.randrange(7))) for _ in range(500)]
+    texts = ["".join(rng.choices(parts, k=rng.randrange(7))) for _ in range(300)]
+    texts += [f"`{text}`" for text in texts]
 
     def ours(text):
         with suppress(hardwire.HardwireError):
-            return list(parse_string(text, "abé("))
+            return list(parse_string(text, alphabet))
 
-    read = "t => { try { return readString({alphabet: [...'abé(']}, t) } catch { return null } }"
-    assert page.evaluate(f"texts => texts.map({read})", texts) == list(map(ours, texts))
+    read = "(m, t) => { try { return readString(m, t) } catch { return null } }"
+    machine = {"alphabet": list(alphabet), "fence": fence(alphabet)}
+    theirs = page.evaluate(f"([m, texts]) => texts.map(t => ({read})(m, t))", [machine, texts])
+    assert theirs == list(map(ours, texts))
 
 
 def test_the_margin_of_a_drifting_counter_falls_through_zero():

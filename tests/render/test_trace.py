@@ -168,10 +168,10 @@ def test_a_spelled_string_is_whole_or_ends_in_an_ellipsis():
     rng = random.Random(0)
     for length in range(0, 90, 3):
         string = tuple(rng.choices("ab", [1, rng.choice([1, 30])], k=length))
-        text = spell(string, 30)
+        text = spell(string, most=30)
         assert len(text) <= 30
         assert text.endswith("…") or parse_string(text, "ab") == string
-    assert spell("a" * 20, 24) == "a^20" != format_string("a" * 20)
+    assert spell("a" * 20, most=24) == "a^20" != format_string("a" * 20)
 
 
 @pytest.mark.slow
