@@ -59,6 +59,7 @@ def load(
     labels: str | None = None,
     epsilon: str | None = None,
     accept_by: str | None = None,
+    rescale: bool = False,
     describe: PathLike | Mapping[str, Any] | None = None,
 ) -> "Machine | Network | OnnxAcceptor":
     """Reads a machine or a network, by its kind. "example:NAME" is a machine that ships.
@@ -72,7 +73,7 @@ def load(
     from hardwire.networks.io import description
     from hardwire.networks.io.storage import holds_network, load_network
 
-    reading = Reading(alphabet, start, labels, epsilon, accept_by)
+    reading = Reading(alphabet, start, labels, epsilon, accept_by, rescale)
     if not holds_network(path):
         return load_machine(path, reading)
     symbols = split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet

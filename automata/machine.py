@@ -187,6 +187,8 @@ class Machine(Drawn):
     counters: tuple[str, ...] = ()
     depth: int | None = None
     source: str = field(default="<machine>", compare=False)
+    # An n-gram file's own probabilities. They need not sum to 1 until `distributions` is asked for.
+    scores: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         limits.SYMBOLS.check(len(self.alphabet), self.place())
@@ -203,7 +205,7 @@ class Machine(Drawn):
                 raise HardwireError(f"unknown symbol {quote(name)}", self.place(move), hint=hint)
         if self.kind in ("dfa", "counter"):
             self._require_determinism()
-        if self.kind == "pdfa":
+        if self.kind == "pdfa" and not self.scores:
             self._require_distributions()
 
     def _require_distributions(self) -> None:
@@ -224,6 +226,9 @@ class Machine(Drawn):
                 hint = "each symbol of a move gets its probability, and `stop` counts too"
                 if abs(total - 1) < 0.011:
                     hint = "write a ratio, such as 1/3, where a decimal would be rounded"
+                if self.scores:
+                    hint = "--rescale divides each context's probabilities by their sum"
+                    raise HardwireError(cause, self.place(), hint=hint)
                 entering = (move for move in self.moves if move.target == state)
                 blamed = next(iter(row.values()), None) or next(entering, None)
                 raise HardwireError(cause, self.place(blamed), hint=hint)
@@ -233,6 +238,8 @@ class Machine(Drawn):
         """For each state of a pdfa, the probability of each symbol that may follow, and of END."""
         if self.kind != "pdfa":
             raise HardwireError(f"a {self.kind} has no probabilities; a pdfa does", self.place())
+        if self.scores:
+            self._require_distributions()
         rows: dict[str, dict[str, float]] = {state: {} for state in self.states}
         for move in self.moves:
             rows[move.source][str(move.symbol)] = float(move.probability or 0)
@@ -248,6 +255,7 @@ class Machine(Drawn):
         return replace(
             self,
             kind="dfa",
+            scores=None,
             moves=tuple(Move(m.source, m.target, m.symbol, line=m.line) for m in self.moves),
             accepting=tuple(Accept(accept.state, line=accept.line) for accept in self.accepting),
         )
@@ -310,7 +318,7 @@ class Machine(Drawn):
 
     def log_probability(self, string: str | Iterable[str], end: bool = True) -> float:
         """The natural log of a pdfa's probability of this string and, with `end`, of its end."""
-        rows, state, terms = self.distributions, self.starts[0], []
+        rows, state, terms = self.scores or self.distributions, self.starts[0], []
         for symbol in (*as_string(string, self.alphabet), *[END] * end):
             if symbol not in rows[state]:
                 return -math.inf

@@ -29,6 +29,9 @@ def read_arpa(text: str, source: str, reading: Reading) -> Machine:
         for number, line in enumerate(split_lines(text), 1)
         if (stripped := line.strip(" \t"))
     )
+    if text.lstrip().startswith("iARPA"):
+        cause, hint = "this is IRSTLM's intermediate format", "its `compile-lm --text` writes ARPA"
+        raise HardwireError(cause, Place(source), hint=hint)
     if not any(line == "\\data\\" for line, _ in lines):
         raise HardwireError("there is no `\\data\\` line, so this is no ARPA file", Place(source))
     declared: dict[int, tuple[int, Place]] = {}
@@ -57,7 +60,7 @@ def read_arpa(text: str, source: str, reading: Reading) -> Machine:
     for order, (size, place) in declared.items():
         if size != sizes[order]:
             raise HardwireError(f"there are {sizes[order]:,} {order}-grams, not {size:,}", place)
-    return _model(entries, max(declared, default=0), source).machine()
+    return _model(entries, max(declared, default=0), source).machine(reading.rescale)
 
 
 def _entry(line: str, order: int, place: Place) -> tuple[String, float, float]:
@@ -79,8 +82,12 @@ def _entry(line: str, order: int, place: Place) -> tuple[String, float, float]:
 def _model(entries: dict[String, tuple[float, float, Place]], order: int, source: str) -> Ngrams:
     listed: dict[String, dict[str, float]] = defaultdict(dict)
     weights = {}
-    for gram, (probability, weight, place) in entries.items():
-        if strange := [word for word in gram if (word,) not in entries and word != START]:
+    # Some toolkits write the markers in capitals. Beside the usual ones, those are words.
+    words = {word for gram in entries for word in gram}
+    markers = {marker.upper(): marker for marker in (START, STOP) if marker not in words}
+    for written, (probability, weight, place) in entries.items():
+        gram = tuple(markers.get(word, word) for word in written)
+        if strange := [w for w in written if (w,) not in entries and markers.get(w, w) != START]:
             raise HardwireError(f"{quote(strange[0])} is not among the 1-grams", place)
         if STOP in gram[:-1] or START in gram[1:]:
             continue  # no sentence holds it

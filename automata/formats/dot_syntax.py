@@ -23,8 +23,9 @@ from hardwire.base.progress import tick
 
 # The attributes that bear on a machine. Dropping the rest keeps a copy of the defaults small.
 _KEPT = {"label", "xlabel", "shape", "style", "peripheries", "root", "initial", "dir"}
+_KEPT |= {"key", "charset", "color", "fillcolor", "is_start", "is_final", "accepting"}
 _KEPT |= {"hardwire", "alphabet"}  # our own, which Graphviz ignores
-_ESCAPE = re.compile(r"\\(.)|&#?\w{1,32};", re.DOTALL)
+_ESCAPE = re.compile(r"\\(lambda|.)|&#?\w{1,32};", re.DOTALL)
 
 
 class Text(NamedTuple):
@@ -38,7 +39,9 @@ class Text(NamedTuple):
             broken = re.sub(r"(?i)<br\b[^>]*>", "\n", self.value.replace("\n", " "))
             return html.unescape(re.sub(r"<[^>]*>", "", broken))
         return _ESCAPE.sub(
-            lambda m: html.unescape(m[0]) if not m[1] else "\n" if m[1] in "nlr" else m[1],
+            lambda m: (
+                html.unescape(m[0]) if not m[1] else "\n" if m[1] in ("n", "l", "r") else m[1]
+            ),
             self.value,
         )
 
@@ -65,9 +68,11 @@ class Edge(NamedTuple):
 
 @dataclass
 class Graph:
+    name: str = ""
     attributes: Attributes = field(default_factory=dict)
     nodes: dict[str, Attributes] = field(default_factory=dict)
     edges: list[Edge] = field(default_factory=list)
+    subgraphs: list[tuple[str, Collection[str]]] = field(default_factory=list)  # name and label
 
 
 class _Tuples(Transformer[Token, Any]):
@@ -126,10 +131,11 @@ def parse_dot(text: str, source: str) -> Graph:
             found = f"`{error.token[:40]}`" if error.token else "end of the file"
         place = Place(source, error.line, error.column, lines[error.line - 1])
         raise HardwireError(f"bad DOT: unexpected {found}", place) from None
-    strict, kind, _, statements = parsed
+    strict, kind, name, statements = parsed
     if kind.type == "GRAPH":
         raise HardwireError("this graph is undirected", Place(source), hint="write `digraph`")
     walker = _Walker(source, strict is not None)
+    walker.graph.name = name.value if name else ""
     try:
         walker.block(statements, _Scope({"graph": walker.graph.attributes, "node": {}, "edge": {}}))
     except RecursionError:
@@ -148,7 +154,7 @@ class _Scope:
 class _Walker:
     def __init__(self, source: str, strict: bool) -> None:
         self.graph, self._source, self._strict = Graph(), source, strict
-        self._drawn: dict[tuple[str, str], Attributes] = {}
+        self._drawn: dict[tuple[str, str, str], Attributes] = {}
 
     def block(self, statements: list[Any], scope: _Scope) -> None:
         for kind, subject, attributes in statements:
@@ -164,14 +170,19 @@ class _Walker:
                 if arrow == "--":
                     raise HardwireError("bad DOT: a digraph's edges are written ->", place)
                 limits.MOVES.check(len(self.graph.edges) + len(sources) * len(targets), place)
-                for pair in product(sources, targets):
-                    if pair in self._drawn:
-                        self._drawn[pair].update(attributes)
-                        continue
-                    edge = Edge(*pair, {**scope.defaults["edge"], **attributes}, arrow.line)
-                    self.graph.edges.append(edge)
-                    if self._strict:
-                        self._drawn[pair] = edge.attributes
+                for source, target in product(sources, targets):
+                    self._edge(Edge(source, target, attributes, arrow.line), scope)
+
+    def _edge(self, edge: Edge, scope: _Scope) -> None:
+        """Two statements are about one edge in a strict graph, or if they give the same `key`."""
+        identity = edge.source, edge.target, "" if self._strict else shown(edge.attributes, "key")
+        if identity in self._drawn:
+            self._drawn[identity].update(edge.attributes)
+            return
+        attributes = {**scope.defaults["edge"], **edge.attributes}
+        self.graph.edges.append(edge._replace(attributes=attributes))
+        if self._strict or "key" in edge.attributes:
+            self._drawn[identity] = attributes
 
     def _end(self, end: list[str] | tuple[str | None, list[Any]], scope: _Scope) -> Collection[str]:
         """The nodes at one end of an arrow. A node takes the defaults of its first mention."""
@@ -182,6 +193,8 @@ class _Walker:
             if name is not None:  # a subgraph may be opened again
                 inner = scope.named.setdefault(name, inner)
             self.block(statements, inner)
+            title = f"{name or ''} {shown(inner.defaults['graph'].maps[0], 'label')}"
+            self.graph.subgraphs.append((title, inner.members))
             return inner.members
         for node in end:
             if node not in self.graph.nodes:

@@ -4,8 +4,8 @@ import json
 import re
 from collections import defaultdict
 
-from hardwire.automata.formats.dot import MARKER
 from hardwire.automata.formats.dot_labels import is_plain
+from hardwire.automata.formats.dot_states import MARKER
 from hardwire.automata.formats.dot_syntax import quoted
 from hardwire.automata.formats.drawing import Names
 from hardwire.automata.machine import Machine, Move

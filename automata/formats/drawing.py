@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePath
 
 from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
@@ -14,7 +15,6 @@ from hardwire.base.progress import tick
 
 LABELS = ("literal", "list")
 ACCEPT_BY = ("final-state", "empty-stack")
-EPSILONS = frozenset("\u03b5\u03f5\u03bb")  # two epsilons, and lambda
 IF_EMPTY = (StackTest(equal=True),)
 QUOTED = re.compile(r'(?<!\\)"(?:[^"\\]|\\.)*+"')
 
@@ -30,6 +30,7 @@ class Reading:
     labels: str | None = None
     epsilon: str | None = None
     accept_by: str | None = None
+    rescale: bool = False
 
     def __post_init__(self) -> None:
         for value, choices in ((self.labels, LABELS), (self.accept_by, ACCEPT_BY)):
@@ -94,6 +95,14 @@ class Drawing:
         self._names, self._warned = Names(), set[str]()
         self._between: dict[Move, str] = {}
 
+    @cached_property
+    def declared(self) -> set[str]:
+        """Labels that are surely symbols, since the file or else the user lists them."""
+        if self.symbols:  # `write_dot` quotes a symbol of this name, and not an empty move
+            return set(self.symbols) - {"\u03b5"}
+        given = self.reading.alphabet or ()
+        return set(split_symbols(given, self.place()) if isinstance(given, str) else given)
+
     def place(self, line: int = 0) -> Place:
         return Place(self.source, line)
 
@@ -142,7 +151,8 @@ class Drawing:
         self.add(Move(source, target, read[-1] if read else None, tests[-1], actions, line))
 
     def machine(self) -> Machine:
-        starts, moves = self._starts(), list(dict.fromkeys(self.moves))
+        moves = list(dict.fromkeys(self.moves))
+        starts = self.chosen_starts((move.source, move.target) for move in moves)
         if self.has_stack and (self.bottom is not None or len(starts) > 1):
             first = self._names.fresh("start")
             actions = () if self.bottom is None else (Push(self.bottom),)
@@ -157,7 +167,8 @@ class Drawing:
             tuple(self.accepting), tuple(moves), source=self.source,
         )  # fmt: skip
 
-    def _starts(self) -> list[str]:
+    def chosen_starts(self, arrows: Iterable[tuple[str, str]]) -> list[str]:
+        """The file's, or else the user's. `arrows` serve to suggest one."""
         if not self.states:
             raise HardwireError("there are no states in this file", self.place())
         if self.starts:
@@ -166,7 +177,7 @@ class Drawing:
                 self.warn(0, cause, "--start serves only files that mark no start")
             return list(dict.fromkeys(self.starts))
         if not self.reading.starts:
-            entered = {move.target for move in self.moves if move.target != move.source}
+            entered = {target for source, target in arrows if target != source}
             likely = next((state for state in self.states if state not in entered), self.states[0])
             hint = f"name it with --start, such as --start {quote(likely)}"
             raise HardwireError("no start state is marked", self.place(), hint=hint)

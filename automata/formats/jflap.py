@@ -6,8 +6,9 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
-from hardwire.automata.formats.drawing import EPSILONS, IF_EMPTY, Drawing, Reading, not_an_acceptor
+from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Reading, not_an_acceptor
 from hardwire.automata.formats.jflap_labels import expression_pattern, read_label
+from hardwire.automata.formats.labels import TYPED_EMPTY
 from hardwire.automata.machine import Accept, Machine
 from hardwire.automata.spec.patterns import pattern_machine
 from hardwire.base.errors import HardwireError, Place
@@ -133,7 +134,11 @@ def _modern_states(body: Element) -> list[_State]:
 def _add_states(states: list[_State], drawing: Drawing) -> dict[str, str]:
     """Gives each state's name by its id."""
     names: dict[str, str] = {}
-    by_stack = drawing.has_stack and drawing.reading.accept_by == "empty-stack"
+    mode = drawing.reading.accept_by
+    if drawing.has_stack and not mode and not any(state.final for state in states):
+        mode, cause = "empty-stack", "there is no final state, so it accepts by empty stack"
+        drawing.warn(0, cause, "--accept-by empty-stack says so, since JFLAP saves no mode")
+    by_stack = drawing.has_stack and mode == "empty-stack"
     for state in states:
         if not state.id or state.id in names:
             raise HardwireError("this state has no id of its own", drawing.place(state.line))
@@ -142,9 +147,6 @@ def _add_states(states: list[_State], drawing: Drawing) -> dict[str, str]:
             drawing.starts.append(name)
         if by_stack or state.final:
             drawing.accepting.append(Accept(name, IF_EMPTY if by_stack else (), state.line))
-    if drawing.has_stack and not drawing.accepting and not drawing.reading.accept_by:
-        hint = "--accept-by empty-stack picks JFLAP's other mode, which the file does not record"
-        drawing.warn(0, "there is no final state, so nothing is accepted", hint)
     return names
 
 
@@ -161,8 +163,8 @@ def _add_arrow(arrow: Element, names: dict[str, str], spaced: bool, drawing: Dra
     def word(text: str) -> list[str]:
         if text == drawing.reading.epsilon:
             return []
-        if text in EPSILONS and drawing.reading.labels != "literal":
-            cause = f"a typed {text} is a symbol, as in JFLAP"
+        if TYPED_EMPTY.fullmatch(text) and drawing.reading.labels != "literal":
+            cause = f"a typed {text} is read as it stands, as JFLAP reads it"
             drawing.warn(line, cause, f"--epsilon {text} makes it the empty string")
         return text.split() if spaced else list(text)
 

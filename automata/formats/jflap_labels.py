@@ -2,54 +2,38 @@
 
 import re
 
-from hardwire.automata.formats.drawing import EPSILONS, Drawing
-from hardwire.base import limits
+from hardwire.automata.formats.drawing import Drawing
+from hardwire.automata.formats.labels import EPSILONS, TYPED_EMPTY, choices, span
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.names import quote
 
 _RANGE = re.compile(r"\[(.)-(.)\]")
+_LISTED = re.compile(r"[,;\s|+*\u2026\u2013]|\.\.|\w-\w|^\{.+\}$")
 _EMPTY_SET = "\u2205\u00f8"
 
 
 def read_label(label: str, line: int, drawing: Drawing) -> list[str]:
     """The strings of characters that a transition may read."""
     mode, place = drawing.reading.labels, drawing.place(line)
-    if len(label) < 2:
+    if label == "\u03a3" and mode != "literal":
+        drawing.warn(line, f"a typed {label} is a symbol, as in JFLAP", "it has no wildcard")
+    if len(label) < 2 or TYPED_EMPTY.fullmatch(label):
         return [label]
     if not drawing.has_stack and (ends := _RANGE.fullmatch(label)):
-        return _span(ends[1], ends[2], place)
+        return span(ends[1], ends[2], place)
     if mode == "list":
-        pieces = [piece.strip() for piece in label.split(",")]
-        return [s for p in (pieces if all(pieces) else [label]) for s in _choices(p, place)]
+        found = choices(label, place)
+        if odd := [s for s in found if s.startswith("[^") or re.search(r"[\w)]\*", s)]:
+            raise HardwireError(f"{quote(odd[0])} is a pattern, and lists no choices", place)
+        return found
     if mode is None and "[" in label and not drawing.has_stack:
         cause = f"JFLAP takes any label with [ for a range like [0-9], and misreads {quote(label)}"
         hint = "--labels list reads [a-zA-Z] as a class; --labels literal, as its characters"
         raise HardwireError(cause, place, hint=hint)
-    if mode is None and re.search(r"[,\s|+*]|\.\.", label):
+    if mode is None and _LISTED.search(label):
         cause = f"{quote(label)} is read as {len(label)} symbols in a row, as JFLAP reads it"
         drawing.warn(line, cause, "--labels list reads 0,1 and 0..9 as choices")
     return [label]
-
-
-def _choices(piece: str, place: Place) -> list[str]:
-    if ends := re.fullmatch(r"(.)(?:\.\.|-)(.)", piece):
-        return _span(ends[1], ends[2], place)
-    if members := re.fullmatch(r"\[([^^].*)\]", piece):
-        found: dict[str, None] = {}
-        for first, last in dict.fromkeys(re.findall(r"(.)(?:-(.))?", members[1])):
-            found |= dict.fromkeys(_span(first, last or first, place))
-            limits.SYMBOLS.check(len(found), place)
-        return list(found)
-    if piece.startswith("[^"):
-        raise HardwireError(f"the file has no alphabet to negate {quote(piece)} in", place)
-    return [piece]
-
-
-def _span(first: str, last: str, place: Place) -> list[str]:
-    if first > last:
-        raise HardwireError(f"the range from {quote(first)} to {quote(last)} is empty", place)
-    limits.SYMBOLS.check(ord(last) - ord(first) + 1, place)
-    return [chr(code) for code in range(ord(first), ord(last) + 1) if not 0xD800 <= code < 0xE000]
 
 
 def expression_pattern(text: str, place: Place, drawing: Drawing) -> tuple[str, set[str]]:

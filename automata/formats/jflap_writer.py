@@ -6,7 +6,7 @@ from itertools import chain
 from string import ascii_letters, digits
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hardwire.automata.formats.drawing import EPSILONS
+from hardwire.automata.formats.labels import EPSILONS
 from hardwire.automata.formats.textbook import (
     cannot_hold,
     finite_form,

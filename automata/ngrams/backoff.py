@@ -1,7 +1,6 @@
 """n-gram models with back-off: estimated from sentences, and spelled out as a pdfa."""
 
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from dataclasses import dataclass
 from hardwire.automata.machine import END, Accept, Machine, Move
 from hardwire.automata.ngrams.sentences import SPACE, START, UNKNOWN, sentences
 from hardwire.base import limits
-from hardwire.base.errors import HardwireError, HardwireWarning, Place
-from hardwire.base.names import quote
+from hardwire.base.errors import HardwireError, Place
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 
 SMOOTHINGS = ("kneser-ney", "witten-bell", "none")
 _DISCOUNT = 0.75
-_ROUNDING, _LEAK = 1e-3, 0.1  # a sum that is further than these from 1 gets a warning, an error
+_ROUNDING = 1e-3  # how far from 1 the few digits of a file's logarithms may leave a sum
 _SMALLER = "a pdfa lists every context and symbol: use a lower order or a smaller vocabulary"
 
 
@@ -32,8 +30,11 @@ class Ngrams:
     weights: Mapping[String, float]  # 1 if missing
     source: str
 
-    def machine(self) -> Machine:
-        """Its states are the contexts: each history is in the longest one that it ends with."""
+    def machine(self, rescale: bool = True) -> Machine:
+        """Its states are the contexts: each history is in the longest one that it ends with.
+
+        Without `rescale`, it scores by these very numbers, whatever they sum to.
+        """
         place = Place(self.source)
         telling = [*self.listed, *(c for c, weight in self.weights.items() if weight != 1)]
         contexts = {(), *(context[: n + 1] for context in telling for n in range(len(context)))}
@@ -47,26 +48,22 @@ class Ngrams:
 
         found = [shortened((START,))]
         names, rank = {found[0]: " ".join(found[0])}, {s: n for n, s in enumerate(self.alphabet)}
-        moves, stops, worst = [], [], (0.0, "")
+        moves, stops, scores = [], [], {}
         for context in found:
             tick(f"listing contexts: {len(found):,}")
-            row, name = self._after(context), names[context]
+            name = names[context]
+            row = scores[name] = self._after(context)
             total = math.fsum(row.values())
-            cause = f"the probabilities of state {quote(name)} sum to {total:.6g}, not 1"
-            if not abs(total - 1) <= _LEAK:
-                raise HardwireError(cause, place, hint="the state is the n-grams' context")
-            worst = max(worst, (abs(total - 1), cause))
+            scale = total if rescale or abs(total - 1) <= _ROUNDING else 1
             if END in row:
-                stops.append(Accept(name, probability=row.pop(END) / total))
-            for symbol in sorted(row, key=rank.__getitem__):
+                stops.append(Accept(name, probability=row[END] / scale))
+            for symbol in sorted(row.keys() - {END}, key=rank.__getitem__):
                 if (target := shortened((*context, symbol))) not in names:
                     names[target] = " ".join(target)
                     found.append(target)
-                moves.append(Move(name, names[target], symbol, probability=row[symbol] / total))
-        if worst[0] > _ROUNDING:
-            warnings.warn(f"{place}: {worst[1]}; all are rescaled", HardwireWarning, stacklevel=2)
+                moves.append(Move(name, names[target], symbol, probability=row[symbol] / scale))
         parts = self.name, self.alphabet, (names[found[0]],), tuple(stops), tuple(moves)
-        return Machine("pdfa", *parts, source=self.source)
+        return Machine("pdfa", *parts, source=self.source, scores=None if rescale else scores)
 
     def _after(self, context: String) -> dict[str, float]:
         weight = self.weights.get(context, 1)

@@ -148,7 +148,7 @@ def test_a_pruned_model_keeps_a_context_whose_prefix_is_not_listed(tmp_path):
         ("-0.09691\t", "", ":16: expected a log probability, 2 words"),
         ("cat cat", "cat dog", ":17: dog is not among the 1-grams"),
         ("cat cat", "the cat", r":16: this n-gram is listed twice(.|\n)*:17"),
-        ("-0.04576", "-1", 'probabilities of state "<s> the" sum to 0.2, not 1'),
+        (CATS, "iARPA\n" + CATS, "intermediate format"),
     ],
 )
 def test_bad_arpa_files(old, new, message, tmp_path):
@@ -157,11 +157,37 @@ def test_bad_arpa_files(old, new, message, tmp_path):
         hardwire.load(tmp_path / "m.arpa")
 
 
-def test_a_small_leak_is_rescaled_with_a_warning(tmp_path):
+@pytest.mark.parametrize("logarithm", [-0.04586, -0.05552, -1, 0])
+def test_a_file_gives_its_own_scores_whatever_they_sum_to(logarithm, tmp_path):
+    (tmp_path / "m.arpa").write_text(CATS.replace("-0.04576", str(logarithm)))
+    machine = hardwire.load(tmp_path / "m.arpa")
+    after = machine.log_probability("the cat", False) - machine.log_probability("the", False)
+    assert after / math.log(10) == pytest.approx(logarithm, abs=1e-12)
+
+
+def test_only_what_needs_a_distribution_refuses_a_leak(cli, tmp_path):
     (tmp_path / "m.arpa").write_text(CATS.replace("-0.04576", "-0.05552"))
-    with pytest.warns(hardwire.HardwireWarning, match='"<s> the" sum to 0.9'):
-        machine = hardwire.load(tmp_path / "m.arpa")
-    assert machine.distributions["<s> the"]["cat"] == pytest.approx(0.88 / 0.98, abs=1e-4)
+    (tmp_path / "whole.arpa").write_text(CATS)
+    hardwire.compile(hardwire.load("whole.arpa")).save("net.safetensors")
+    for command in [
+        "compile m.arpa -o n.safetensors",
+        "compile m.arpa --to feedforward --no-proof -o n.safetensors",
+        "verify m.arpa net.safetensors",
+        "verify whole.arpa m.arpa",
+        "sample m.arpa --count 1 --max-length 3",
+    ]:
+        status, _, errors = cli(*command.split())
+        assert (status, '"<s> the" sum to 0.9' in errors, "--rescale" in errors) == (2, True, True)
+
+
+def test_markers_in_capitals(cli, tmp_path):
+    usual = CATS.replace("cat", "<unk>")
+    (tmp_path / "usual.arpa").write_text(usual)
+    (tmp_path / "capitals.arpa").write_text(usual.replace("s>", "S>").replace("<unk>", "<UNK>"))
+    (tmp_path / "t.txt").write_text("<S> the zebra </S>\n")
+    scores = [cli("run", f"{name}.arpa", "--text", "t.txt")[1] for name in ("usual", "capitals")]
+    assert scores[0] == scores[1]
+    assert float(scores[1].split()[-3]) == pytest.approx(math.log(0.75 * 0.9 * 0.25), abs=1e-4)
 
 
 def test_accents_are_composed(cli, tmp_path):

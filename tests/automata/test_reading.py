@@ -6,23 +6,8 @@ from xml.dom import minidom
 import pytest
 
 import hardwire
-from hardwire.automata.analysis.regular import shortest_difference
 
-
-@pytest.fixture
-def load(tmp_path):
-    def saved(suffix, text, **reading):
-        path = tmp_path / f"file.{suffix}"
-        path.write_bytes(text.encode())
-        return hardwire.load(path, **reading)
-
-    return saved
-
-
-def assert_language(machine, pattern):
-    lines = str(machine).split("\n")
-    key = hardwire.parse(f'regex key\n{lines[1]}\npattern "{pattern}"')
-    assert shortest_difference(machine, key) is None
+from support.reading import assert_language, dot
 
 
 def jff(*labels, kind="fa", initial="<initial/>"):
@@ -39,10 +24,6 @@ def jff(*labels, kind="fa", initial="<initial/>"):
 
 def expression(text):
     return f"<structure><type>re</type><expression>{text}</expression></structure>"
-
-
-def dot(body):
-    return f"digraph {{\nin [shape=point]\nin -> p\nq [shape=doublecircle]\n{body}\n}}\n"
 
 
 MODERN = """<structure type="editor_panel"><structure type="transition_graph">
@@ -111,13 +92,13 @@ def test_files_mean_what_they_show_however_they_were_saved(suffix, text, reading
         ("jff", jff("0,1"), ":5: .*3 symbols in a row.*--labels list", "0,1"),
         ("jff", jff("λ"), "--epsilon λ", "λ"),
         ("jff", expression("a|b"), "for union", "a|b"),
-        ("dot", dot('p -> q [label="a,b"]').replace("in ", "__start0 "), "--labels literal", "b"),
-        ("att", "0 1 0 0\n1\n", "--epsilon 0", "0"),
+        ("jff", jff("0-9"), "3 symbols in a row.*--labels list", "0-9"),
+        ("jff", jff("eps"), "--epsilon eps", "eps"),
         ("att", "0 1 a a 0.5\n1\n", "weights", "a"),
     ],
     ids=range(6),
 )
-def test_an_ambiguous_file_is_read_one_way_and_the_other_is_named(
+def test_a_file_that_its_tool_reads_in_a_surprising_way_gets_a_warning(
     suffix, text, message, accepted, load
 ):
     with pytest.warns(hardwire.HardwireWarning, match=message):
@@ -133,8 +114,9 @@ def test_commas_inside_symbols(load):
 def test_acceptance_by_empty_stack(load):
     text = jff("a", kind="pda").replace("<final/>", "").replace("</read>", "</read><pop>Z</pop>")
     with pytest.warns(hardwire.HardwireWarning, match="--accept-by empty-stack"):
-        assert not load("jff", text).accepts("a")
-    machine = load("jff", text, accept_by="empty-stack")
+        machine = load("jff", text)
+    assert machine == load("jff", text, accept_by="empty-stack")
+    assert not load("jff", text, accept_by="final-state").accepts("a")
     assert [machine.accepts(string) for string in ("", "a", "aa")] == [False, True, False]
 
 
