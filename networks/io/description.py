@@ -13,6 +13,8 @@ from hardwire.base.files import PathLike, read_text
 from hardwire.networks.metadata import Head, Wiring
 
 OutputKind = Literal["logit", "probability", "log-probability"]
+Feed = Literal["lengths", "positions", "ones", "zeros"]
+ONNX_KEYS = ("output_kind", "output_name", "batch_axis", "feeds")  # for another program's graph
 _Path = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -22,7 +24,10 @@ class Description(Wiring, frozen=True, omit_defaults=True, forbid_unknown_fields
     tensors: dict[str, str] = msgspec.field(default_factory=dict)  # our names -> theirs
     ignore: tuple[_Path, ...] = ()
     weights: _Path | None = None  # the part of the file that is the model
-    output_kind: OutputKind | None = None  # of an ONNX graph
+    output_kind: OutputKind | None = None
+    output_name: str | None = None
+    batch_axis: Literal[0, 1] | None = None
+    feeds: dict[str, Feed] = msgspec.field(default_factory=dict)  # inputs beside the tokens
 
     @property
     def given(self) -> dict[str, Any]:

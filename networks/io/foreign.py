@@ -8,7 +8,7 @@ import numpy as np
 from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.dtypes import Array
 from hardwire.networks.io.contents import Contents
-from hardwire.networks.io.description import Description, is_under
+from hardwire.networks.io.description import ONNX_KEYS, Description, is_under
 from hardwire.networks.io.functions import activation, require_explained
 from hardwire.networks.io.inputs import named
 from hardwire.networks.io.selecting import folded, unused_copies
@@ -32,10 +32,8 @@ _KNOWN = {
 
 
 def foreign_network(contents: Contents, description: Description, source: str) -> Network:
-    if description.output_kind not in (None, "logit"):
-        raise description.refusal(
-            "`output_kind` is for an ONNX graph: a readout gives logits", source
-        )
+    if strange := description.given.keys() & ONNX_KEYS:
+        raise description.refusal(f"`{min(strange)}` is for an ONNX graph, not for weights", source)
     if unused := unused_copies(contents, description, source):
         contents = contents.without(unused)
     return _Reader(contents, description, source, unused).network()

@@ -12,7 +12,7 @@ def restated(network: Network, description: Description) -> Network:
     """The user may name inputs and outputs. Any other key must say what the file says."""
     wiring, changes = network.wiring, {}
     stored = {key: getattr(wiring, key) for key in wiring.__struct_fields__}
-    stored |= {"head": network.head, "output_kind": "logit", "tensors": {}, "ignore": ()}
+    stored |= {"head": network.head, "tensors": {}, "ignore": ()}
     if network.definition.stock_cell:
         stored["activation"] = getattr(network.definition, "activation", "tanh")
     for key, value in description.given.items():

@@ -10,17 +10,17 @@ import msgspec
 import numpy as np
 
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.strings import String, as_string
+from hardwire.base.strings import String, as_string, format_string
 from hardwire.networks.dtypes import Array
-from hardwire.networks.io.description import OutputKind
+from hardwire.networks.io.description import Description, OutputKind
 from hardwire.networks.io.inputs import default_order, named, spread
 from hardwire.networks.metadata import Wiring
 
 if TYPE_CHECKING:
+    from hardwire.networks.onnx.axes import Runner
+    from hardwire.networks.onnx.ports import Ports
     from hardwire.networks.onnx.session import Session
 
-_INDICES = {"tensor(int64)": "int64", "tensor(int32)": "int32"}
-_LOGITS = {"tensor(double)": "float64", "tensor(float)": "float32", "tensor(float16)": "float16"}
 _CERTAIN = 750.0  # past the log odds of any float but 0 and 1
 _GUESSED_WIDTH = 256  # values at each position, for the size of a batch
 
@@ -32,7 +32,7 @@ class OnnxAcceptor:
     model: Any
     source: str
     wiring: Wiring
-    said_kind: OutputKind | None = None
+    description: Description
 
     def __post_init__(self) -> None:
         symbols = named(self.wiring.inputs or ())
@@ -47,33 +47,30 @@ class OnnxAcceptor:
 
     @property
     def dtype(self) -> str:
-        return _LOGITS[self._session.outputs[0].type]
+        return self._ports.dtype
 
     @cached_property
     def output_kind(self) -> OutputKind:
         from hardwire.networks.onnx.outputs import output_kind
 
-        output = self._session.outputs[0]
-        found = output_kind(self.model, output.name)
-        if self.said_kind and found not in (None, "logit", self.said_kind):
-            raise self.error(f"this graph ends in a {found}, and not in a {self.said_kind}")
-        if (kind := self.said_kind or found) is None:
-            raise self.error(
-                f"the graph does not show whether {output.name} is a logit or a probability",
-                'edit this draft and give it to --describe: {"output_kind": "probability"}',
-            )
+        name, said = self._ports.output.name, self.description.output_kind
+        found = output_kind(self.model, name)
+        if said and found not in (None, "logit", said):
+            raise self.error(f"this graph ends in a {found}, and not in a {said}")
+        if (kind := said or found) is None:
+            cause = f"the graph does not show whether {name} is a logit or a probability"
+            raise self.description.refusal(cause, self.source, output_kind="probability")
         return kind
 
-    @property
-    def reading(self) -> str:
-        """How the output decides, in words."""
-        if self._session.outputs[0].shape[1:] == [2] and not self.wiring.threshold:
-            return f"the larger of two, where number {self.wiring.accept_class} accepts"
-        if self.output_kind == "logit":
-            return "a logit, which accepts above 0"
-        return (
-            f"a {self.output_kind}, which accepts above a chance of {self.wiring.threshold or 0.5}"
-        )
+    def reading(self) -> dict[str, Any]:
+        """How strings have gone in and answers come out, for a verdict. This runs nothing."""
+        found, ran = self._ports.summary(), vars(self)
+        if "output_kind" in ran:
+            found["output_kind"] = self.output_kind
+        if "_runner" in ran:
+            found["batch_axis"] = self._runner.batch_axis
+            found |= {"read_at": "last"} if "length" in self._runner.roles else {}
+        return found
 
     def accepts(self, string: str | Iterable[str]) -> bool:
         """Runs the graph on a sequence of symbols, or on text such as "a^3 b^3"."""
@@ -113,16 +110,18 @@ class OnnxAcceptor:
         before, after = (
             np.tile(end, (len(tokens), 1)) for end in (self.wiring.before, self.wiring.after)
         )
-        tokens = np.hstack([before, tokens, after]).astype(_INDICES[self._session.inputs[0].type])
-        if not (length := tokens.shape[1]) and not self._takes_empty_string:
-            hint = "leave it out; for `verify`, use --min-length 1"
-            raise self.error("onnxruntime cannot run this model on the empty string", hint)
-        logits = self._session.logits(tokens, (length + 1) * (length + _GUESSED_WIDTH))
+        tokens = np.hstack([before, tokens, after]).astype(np.int64)
+        length = tokens.shape[1]
+        logits = self._runner.logits(tokens, (length + 1) * (length + _GUESSED_WIDTH))
+        for row in np.flatnonzero(np.isnan(logits).any(1))[:1]:
+            symbols = self.wiring.inputs or ()
+            string = named([symbols[n] for n in tokens[row].tolist() if n < len(symbols)])
+            text = format_string(string, self.alphabet, most=40)
+            raise self.error(f"the graph gives NaN for the string {text}")
         if logits.shape[1] == 1 and self.wiring.accept_class:
             return self._log_odds(np.asarray(logits[:, 0], np.float64))
         if logits.shape[1] != 2:
-            expected = "one logit or two" if self.wiring.accept_class else "two logits to pick from"
-            raise self.error(f"expected {expected} for a string, not {logits.shape[1]}")
+            raise self.error("`accept_class` picks one of two logits, and this graph gives one")
         if self.wiring.threshold:
             return self._log_odds(logits[:, self.wiring.accept_class].astype(np.float64))
         lead = np.fmax(np.ptp(logits.astype(np.float64), axis=1), math.ulp(0))
@@ -146,22 +145,26 @@ class OnnxAcceptor:
         return {symbol: token for token, symbol in enumerate(self.wiring.inputs or ())}
 
     @cached_property
-    def _takes_empty_string(self) -> bool:
-        return self._session.takes_empty_string(_INDICES[self._session.inputs[0].type])
-
-    @cached_property
     def _session(self) -> "Session":
         from hardwire.networks.onnx.session import Session
 
-        session = Session(self.model, self.source)
-        inputs, outputs = session.inputs, session.outputs
-        if len(inputs) == len(outputs) == 1 and inputs[0].type in _INDICES:
-            sizes = [size if isinstance(size, int) else None for size in inputs[0].shape]
-            logits = outputs[0].type in _LOGITS and outputs[0].shape[1:] in ([], [1], [2])
-            if logits and sizes in ([], [None, None], [1, None]):
-                return session
-        found = (", ".join(f"{v.type} {v.shape}" for v in side) for side in (inputs, outputs))
-        raise self.error(
-            "this graph takes {} and gives {}".format(*found),
-            "an acceptor takes integers (batch, any length), and gives one logit or two for each",
-        )
+        return Session(self.model, self.source)
+
+    @cached_property
+    def _ports(self) -> "Ports":
+        from hardwire.networks.onnx.ports import Ports
+
+        return Ports(self._session.inputs, self._session.outputs, self.description, self.source)
+
+    @cached_property
+    def _runner(self) -> "Runner":
+        from hardwire.networks.onnx.axes import runner_for
+
+        symbols = self.encode(self.alphabet).tolist()
+        if self._ports.one_hot and len(self.wiring.inputs or ()) != self._ports.tokens.shape[-1]:
+            width, fed = self._ports.tokens.shape[-1], self.wiring.before + self.wiring.after
+            if len(symbols) + len(set(fed)) != width:
+                draft = [*(self.wiring.inputs or ()), *[None] * width][:width]
+                cause = f"the graph has {width} inputs for {len(symbols)} symbols"
+                raise self.description.refusal(cause, self.source, inputs=draft)
+        return runner_for(self._session, self._ports, symbols, self.description, self.source)

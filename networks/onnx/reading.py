@@ -1,12 +1,15 @@
-"""Opens an `.onnx` file, which may name no other file and no operator from outside the standard.
+"""Opens an `.onnx` file, which may name no file outside its folder, and no operator that loads one.
 
 A file is taken for one of our networks only if its graph is exactly the one that we would write
 from its tensors and metadata. Any other is an acceptor that can be run, and nothing more.
 """
 
+import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import onnx
@@ -15,9 +18,9 @@ from onnx import numpy_helper
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
-from hardwire.base.files import read_bytes
+from hardwire.base.files import naming, read_bytes
 from hardwire.base.names import quote
-from hardwire.networks.io.description import Description
+from hardwire.networks.io.description import ONNX_KEYS, Description
 from hardwire.networks.io.restating import restated
 from hardwire.networks.io.settings import Settings
 from hardwire.networks.metadata import KEY, Metadata, decode_metadata
@@ -26,8 +29,14 @@ from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.networks.onnx.export import export
 
 _STANDARD = ("", "ai.onnx", "ai.onnx.ml")
+# What onnxruntime's quantiser and optimiser write. Some of its other operators load files.
+_ARITHMETIC = re.compile(
+    r"(Deq|Q)uantizeLinear|QLinear\w+|QGemm|QAttention|DynamicQuantize(LSTM|MatMul)"
+    r"|MatMul(Integer16|IntegerToFloat|NBits|Bnb4)|GatherBlockQuantized|Fused(MatMul|Gemm|Conv)"
+    r"|(Bias|Fast|Quick)?Gelu|(Q?Embed|Skip|SkipSimplified)LayerNormalization|(MultiHead)?Attention"
+)
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-_DESCRIBED = ("inputs", "before", "after", "accept_class", "output_kind", "threshold", "ignore")
+_DESCRIBED = ("inputs", "before", "after", "accept_class", "threshold", "ignore", *ONNX_KEYS)
 # These say nothing about what a model computes.
 _REMARKS = ("producer_name", "producer_version", "model_version", "doc_string", "metadata_props")
 
@@ -55,7 +64,7 @@ def read_onnx(source: str, description: Description) -> Network | OnnxAcceptor:
         cause = f"an ONNX graph is run as it is, so `{min(unusable)}` cannot apply to it"
         raise HardwireError(cause, Place(source), hint=hint)
     description = Settings(stored, description, source).completed()
-    return OnnxAcceptor(model, source, description.wiring(), description.output_kind)
+    return OnnxAcceptor(model, source, description.wiring(), description)
 
 
 def _strip(model: onnx.ModelProto) -> bytes:
@@ -81,7 +90,8 @@ def _parsed(source: str) -> onnx.ModelProto:
         model: onnx.ModelProto = onnx.ModelProto.FromString(read_bytes(source, limits.ONNX_BYTES))
         parts = list(_parts(model))
         if model.graph.output and model.opset_import:
-            _require_self_contained(model, parts, source)
+            _require_arithmetic(model, parts, source)
+            _read_external_data(model, parts, source)
             return model
     raise HardwireError("not a whole ONNX file; it may be truncated", Place(source))
 
@@ -98,17 +108,53 @@ def _parts(message: Message) -> Iterator[Message]:
             raise DecodeError  # protobuf hands over text that is not UTF-8 as it is
 
 
-def _require_self_contained(model: onnx.ModelProto, parts: list[Message], source: str) -> None:
-    # onnxruntime has operators of its own, some of which load files. No function may stand for one.
+def _read_external_data(model: onnx.ModelProto, parts: list[Message], source: str) -> None:
+    """Moves it into the model, so that onnxruntime never opens a file."""
+    # A download cache may hold both files as links into one other folder.
+    folders = Path(source).parent.resolve(), Path(source).resolve().parent
+    total = model.ByteSize()
+    for tensor in parts:
+        if not isinstance(tensor, onnx.TensorProto) or not tensor.data_location:
+            continue
+        keys = {entry.key: entry.value for entry in tensor.external_data}
+        location = keys.get("location", "").replace("\0", "")
+        where = f"the tensor {quote(tensor.name)} is kept in another file, {quote(location)}"
+        path = Path(os.path.realpath(folders[0] / location))
+        if not path.is_relative_to(folders[0]) and (path.parent != folders[1] or "/" in location):
+            raise HardwireError(f"{where}, which is outside this file's folder", Place(source))
+        if not os.path.isfile(path):
+            raise HardwireError(f"{where}, which is missing", Place(source))
+        with naming(path, "read"), path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            begin = _number(keys.get("offset", "0"))
+            length = _number(keys["length"]) if "length" in keys else size - begin
+            if min(begin, length) < 0 or begin + length > size:
+                raise HardwireError(f"{where}, which ends too soon", Place(source))
+            limits.ONNX_BYTES.check(total := total + length, Place(source))
+            file.seek(begin)
+            tensor.raw_data = file.read(length)
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+
+
+def _number(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise DecodeError
+    return int(text)
+
+
+def _require_arithmetic(model: onnx.ModelProto, parts: list[Message], source: str) -> None:
+    # No function may stand for one of onnxruntime's own operators.
     defined = {(f.domain, f.name) for f in model.functions if not f.domain.startswith("com.m")}
     for part in parts:
-        if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):
-            cause = f"the tensor {quote(part.name)} is kept in another file, which is not read"
-            hint = "save the model as one file: onnx.save(onnx.load(path), new_path)"
-            raise HardwireError(cause, Place(source), hint=hint)
         if not isinstance(part, onnx.NodeProto):
             continue
-        if part.domain not in _STANDARD and (part.domain, part.op_type) not in defined:
+        known = part.domain == "com.microsoft" and _ARITHMETIC.fullmatch(part.op_type)
+        if (
+            not known
+            and part.domain not in _STANDARD
+            and (part.domain, part.op_type) not in defined
+        ):
             cause = f"{quote(f'{part.domain}.{part.op_type}')} is not a standard ONNX operator"
             raise HardwireError(cause, Place(source))
         if part.op_type.startswith(_RANDOM) or (part.op_type == "Dropout" and any(part.input[2:])):

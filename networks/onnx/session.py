@@ -1,5 +1,6 @@
 """Runs an ONNX model in onnxruntime, on the CPU, in bounded batches and under the time limit."""
 
+import json
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -17,11 +18,11 @@ from hardwire.networks.dtypes import Array
 with needing("onnx"):
     import onnxruntime
 
-_VALUES_AT_ONCE = 2**22
+VALUES_AT_ONCE = 2**22
 _TRIAL_SECONDS = 60
-_TRIAL = """import sys, numpy, onnxruntime
+_TRIAL = """import json, sys, numpy, onnxruntime
 session = onnxruntime.InferenceSession(sys.stdin.buffer.read(), None, ["CPUExecutionProvider"])
-session.run(None, {session.get_inputs()[0].name: numpy.zeros((1, 0), sys.argv[1])})
+session.run(None, {name: numpy.zeros(*form) for name, form in json.loads(sys.argv[1]).items()})
 """
 _QUIET = 4  # onnxruntime's errors reach the user as ours, and not through its log as well
 
@@ -38,6 +39,7 @@ class Session:
         if not optimised:
             options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         self._serialized = model.SerializeToString()
+        self._survived: dict[str, bool] = {}
         self._may_loop = b"Loop" in self._serialized
         with self._naming("load this model"):
             self._session = onnxruntime.InferenceSession(
@@ -63,26 +65,25 @@ class Session:
             return list(running.result())
 
     def logits(self, symbols: Array, values: int) -> Array:
-        """(batch, length) -> (batch, some), if running one string takes about that many values."""
-        (given,), length = self.inputs, symbols.shape[1]
-        size = 1 if given.shape[:1] == [1] else max(1, _VALUES_AT_ONCE // values)
-        results = []
+        """Of our own graph, for (batch, length), if one string takes about that many values."""
+        size, results = max(1, VALUES_AT_ONCE // values), []
         for begin in range(0, len(symbols), size):
             batch = np.ascontiguousarray(symbols[begin : begin + size])
-            (result,) = self.run({given.name: batch}, f"run strings of length {length:,}")
-            if (
-                result.ndim > 2
-                or result.size % len(batch)
-                or result.shape[:1] not in ((), batch.shape[:1])
-            ):
-                cause = f"an input of shape {batch.shape} gave an output of shape {result.shape}"
-                raise HardwireError(cause, Place(self._source))
+            doing = f"run strings of length {symbols.shape[1]:,}"
+            (result,) = self.run({self.inputs[0].name: batch}, doing)
             results.append(result.reshape(len(batch), -1))
         return np.concatenate(results)
 
-    def takes_empty_string(self, dtype: str) -> bool:
-        """Tried in another process, because onnxruntime's GRU aborts the one that it is in."""
-        command = [sys.executable, "-P", "-c", _TRIAL, dtype]
+    def survives(self, inputs: Mapping[str, Array]) -> bool:
+        """Whether it runs on zeros of these shapes."""
+        forms = json.dumps({name: (a.shape, a.dtype.name) for name, a in inputs.items()})
+        if forms not in self._survived:
+            self._survived[forms] = self._tried(forms)
+        return self._survived[forms]
+
+    def _tried(self, forms: str) -> bool:
+        """In another process, because onnxruntime's GRU aborts on the empty string."""
+        command = [sys.executable, "-P", "-c", _TRIAL, forms]
         limit = min(seconds_left(), _TRIAL_SECONDS)
         try:
             ended = subprocess.run(

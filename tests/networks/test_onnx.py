@@ -362,7 +362,7 @@ def test_a_file_from_torchs_exporter(axes, cli):
 def test_what_their_graph_cannot_take_is_an_error(cli):
     exported("t.onnx", {1: "length"})
     assert "--min-length 1" in cli("verify", "example:parity", "t.onnx")[2]
-    assert "cannot run strings of length 1" in cli("run", "t.onnx", "--alphabet", "0 1 2", "2")[2]
+    assert "cannot run strings of length" in cli("run", "t.onnx", "--alphabet", "0 1 2", "2")[2]
     exported("t.onnx", {0: "batch"})
     assert "any length" in cli("verify", "example:parity", "t.onnx")[2]
 

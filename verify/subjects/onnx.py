@@ -44,4 +44,4 @@ class OnnxSubject:
 
 def acceptor_assumptions(acceptor: OnnxAcceptor) -> dict[str, Any]:
     wiring: dict[str, Any] = json.loads(msgspec.json.encode(acceptor.wiring))
-    return {"output": acceptor.reading} | wiring
+    return acceptor.reading() | wiring
