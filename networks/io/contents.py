@@ -25,7 +25,7 @@ _RECORDS = re.compile(
 _SCORES = re.compile(
     r"((best|last|final|min|max|mean|avg|train(ing)?|val(id(ation)?)?|dev|test|eval|global|cur(rent)?"
     r"|start|num|n)_)*(loss(es)?|acc(uracy|uracies|s)?|epochs?|steps?|iter(ation)?s?|scores?|f1|ppl"
-    r"|perplexity|lr|history|metrics?|logs?|stats|results|averaged)(_(history|list|log))?"
+    r"|perplexity|lr|history|metrics?|logs?|results|averaged)(_(history|list|log))?"
 )
 _SETTING = re.compile(r"[^\W\d][\w.-]{0,60}")
 

@@ -47,7 +47,8 @@ def require_explained(
 ) -> None:
     """Nothing may be left that the file says the model computes, and that could alter an answer."""
     # After a readout, these keep each decision as its logits make it.
-    harmless = ["sigmoid"] * (description.head != "lm")
+    # A sigmoid does not where argmax decides, as two large logits would tie.
+    harmless = ["sigmoid"] * (logits == 1 or description.head == "next")
     if logits > 1 and description.head != "next":
         harmless += ["softmax", "logsoftmax"]
     for name, word in settings.finals().items():

@@ -22,7 +22,7 @@ _NORMS = (
 
 def unused_copies(contents: Contents, description: Description, source: str) -> list[str]:
     """The paths to leave out, where a file holds several models: a best and a last, say."""
-    copies, chosen = _copies(contents), description.weights
+    copies, chosen = _copies(contents, description), description.weights
     if chosen is None:
         for name, tensors in copies.items():
             if not all(map(np.array_equal, tensors, next(iter(copies.values())))):
@@ -40,11 +40,11 @@ def unused_copies(contents: Contents, description: Description, source: str) -> 
     return [name for name in (*contents.tensors, *contents.remarks) if not is_under(name, chosen)]
 
 
-def _copies(contents: Contents) -> dict[str, list[Array]]:
+def _copies(contents: Contents, description: Description) -> dict[str, list[Array]]:
     """State dicts or modules of one shape, each with a recurrent layer and a matrix besides."""
     held: dict[str, dict[str, Array]] = {}
     for name, holder in contents.holders.items():
-        if contents.tensors[name].ndim:
+        if contents.tensors[name].ndim and not description.ignores(name):
             held.setdefault(holder, {})[name] = contents.tensors[name]
     models = {
         holder: list(tensors.values())

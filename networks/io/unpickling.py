@@ -111,8 +111,8 @@ def _zipped(file: IO[bytes], source: str) -> Any:
         if f"{folder}/constants.pkl" in names or f"{folder}/archive_format" in names:
             what = "TorchScript" if f"{folder}/constants.pkl" in names else "a torch.export program"
             hint = (
-                "if you trust it, load it with torch in Python and give `verify` a function that calls it; "
-                "or save its state_dict()"
+                "if you trust it, load it with torch in Python and give `verify` a function "
+                "that calls it; or save its state_dict()"
             )
             raise HardwireError(f"this is {what}, which holds code", Place(source), hint=hint)
         if f"{folder}/data.pkl" not in names:

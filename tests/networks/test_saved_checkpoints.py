@@ -76,6 +76,7 @@ def test_copies_are_chosen_between_unless_they_are_equal(tmp_path):
         loaded(content, tmp_path)
     assert_computes(loaded(content, tmp_path, **draft(error)), model)
     assert_computes(loaded(content, tmp_path, weights="ema"), other)
+    assert_computes(loaded(content, tmp_path, ignore=["model"]), other)
     both = nn.ModuleDict({"student": model, "teacher": other}).state_dict()
     assert_computes(loaded(both, tmp_path, weights="teacher"), other)
 

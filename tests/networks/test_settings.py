@@ -119,6 +119,7 @@ def test_a_pickled_linear_is_no_embedding(tmp_path):
     [
         (nn.Sigmoid(), 1, True),
         (nn.LogSoftmax(-1), 2, True),
+        (nn.Sigmoid(), 2, False),
         (nn.Softmax(-1), 1, False),
         (nn.Softmax(0), 2, False),
         (nn.ReLU(), 2, False),
