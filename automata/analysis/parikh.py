@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from hardwire.automata.machine import Machine, Move
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
+from hardwire.base.walks import walk
 
 
 @dataclass(frozen=True)
-class Tally:
-    """The sum of a step for each symbol read. A counter is its tally plus its state's shift.
+class CountTerm:
+    """A weighted sum of symbol counts, as in counting logics: a linear form on Parikh vectors.
 
-    Shifts take in machines that leave a symbol uncounted on the way into a state.
+    A counter is its term plus its state's shift. Shifts take in machines that leave a symbol
+    uncounted on the way into a state.
     """
 
     name: str
@@ -20,7 +22,7 @@ class Tally:
     shifts: Mapping[str, int] = field(default_factory=dict)
 
 
-def tally_of(machine: Machine, counter: str) -> Tally:
+def count_term(machine: Machine, counter: str) -> CountTerm:
     """`machine` is trimmed. Raises HardwireError with the moves that stand in the way."""
     name, setters = quote(counter), dict[str | None, Move]()
     leaving: dict[str, list[Move]] = {}
@@ -32,17 +34,14 @@ def tally_of(machine: Machine, counter: str) -> Tally:
         leaving.setdefault(move.source, []).append(move)
     steps = {symbol: move.effect(counter)[1] for symbol, move in setters.items()}
 
-    shifts, found = {machine.starts[0]: 0}, [machine.starts[0]]
-    for state in found:
+    shifts = {machine.starts[0]: 0}
+    for state in walk(shifts, lambda state: (move.target for move in leaving.get(state, ()))):
         for move in leaving.get(state, ()):
             shift = shifts[state] + move.effect(counter)[1] - steps[move.symbol]
-            if move.target not in shifts:
-                shifts[move.target] = shift
-                found.append(move.target)
-            elif shifts[move.target] != shift:
+            if shifts.setdefault(move.target, shift) != shift:
                 odd = move
                 if shift == shifts[state]:  # this move is as usual, so an earlier one was not
                     odd = next(m for m in machine.moves if m.effect(counter)[1] != steps[m.symbol])
                 cause = f"the update of {name} depends on more than the symbol"
                 raise HardwireError(cause, machine.place(setters[odd.symbol]), machine.place(odd))
-    return Tally(name, tuple(steps.get(symbol, 0) for symbol in machine.alphabet), shifts)
+    return CountTerm(name, tuple(steps.get(symbol, 0) for symbol in machine.alphabet), shifts)

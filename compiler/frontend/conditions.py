@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hardwire.automata.analysis.heights import with_height_counted
-from hardwire.automata.analysis.parikh import Tally
+from hardwire.automata.analysis.parikh import CountTerm
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Configs, Interpreter
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.limits import LimitError
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
-from hardwire.compiler.frontend.prefix_signs import Ambiguous, Glance, choices_of_tallies, glances
+from hardwire.compiler.frontend.prefix_signs import Ambiguous, Glance, choices_of_terms, glances
 from hardwire.networks.dtypes import Array
 
 MASKS = ("none", "causal")
@@ -22,14 +22,14 @@ _STEPS_FOR_A_WITNESS = 30_000
 
 
 class Test(NamedTuple):
-    """sign * tally >= sign * bound."""
+    """sign * term >= sign * bound."""
 
-    tally: int
+    term: int
     sign: int
     bound: int
 
     def negated(self) -> "Test":
-        return Test(self.tally, -self.sign, self.bound - self.sign)
+        return Test(self.term, -self.sign, self.bound - self.sign)
 
 
 class Clause(NamedTuple):
@@ -42,7 +42,7 @@ class Clause(NamedTuple):
 class Conditions(NamedTuple):
     """A string is accepted if it meets an `accepting` clause, and no prefix meets a `fatal` one."""
 
-    tallies: list[Tally]
+    terms: list[CountTerm]
     causal: bool
     accepting: list[Clause]
     fatal: list[Clause]
@@ -57,13 +57,13 @@ def find_conditions(machine: Machine, mask: str | None) -> Conditions:
         hint = "write it as a `counter` machine, if it can be one"
         raise _refusal(machine, mask, "its stack is more than a count", [machine.place()], hint)
     try:
-        choices = list(choices_of_tallies(machine))
+        choices = list(choices_of_terms(machine))
     except HardwireError as obstacle:
         raise _refusal(machine, mask, obstacle.cause, obstacle.places) from None
     for causal in (False, True) if mask is None else (mask == "causal",):
-        for tallies in choices:
+        for terms in choices:
             try:
-                return _conditions(machine, tallies, causal)
+                return _conditions(machine, terms, causal)
             except Ambiguous as ambiguity:
                 obstacle_met = _describe(machine, *ambiguity.args)
             except LimitError as limit:
@@ -71,14 +71,14 @@ def find_conditions(machine: Machine, mask: str | None) -> Conditions:
     raise _refusal(machine, mask, obstacle_met, [machine.place()])
 
 
-def _conditions(machine: Machine, tallies: list[Tally], causal: bool) -> Conditions:
-    found = glances(machine, tallies, causal)
+def _conditions(machine: Machine, terms: list[CountTerm], causal: bool) -> Conditions:
+    found = glances(machine, terms, causal)
     accepts, rejects, dies = (
         [glance for glance in found if glance.outcome == outcome]
         for outcome in ("accepts", "rejects", "dies")
     )
     accepting = _cover(accepts, rejects, by_token=False)
-    return Conditions(tallies, causal, accepting, _cover(dies, accepts + rejects, by_token=True))
+    return Conditions(terms, causal, accepting, _cover(dies, accepts + rejects, by_token=True))
 
 
 def _cover(yes: list[Glance], no: list[Glance], by_token: bool) -> list[Clause]:
@@ -120,15 +120,15 @@ def _tests(yes: list[Glance], no: list[Glance]) -> tuple[list[Test], Array, Arra
     """The ends of the ranges in `yes`; where each surely holds; where in `no` it surely fails."""
     ends = np.array([glance.ranges for glance in yes + no]).reshape(len(yes + no), -1, 2)
     tests = [
-        Test(tally, sign, int(bound))
-        for tally in range(ends.shape[1])
+        Test(term, sign, int(bound))
+        for term in range(ends.shape[1])
         for sign, side in ((1, 0), (-1, 1))
-        for bound in np.unique(ends[: len(yes), tally, side])
+        for bound in np.unique(ends[: len(yes), term, side])
         if np.isfinite(bound)
     ]
     holds, excludes = np.zeros((len(tests), len(yes)), bool), np.zeros((len(tests), len(no)), bool)
-    for n, (tally, sign, bound) in enumerate(tests):
-        passes = sign * ends[:, tally] >= sign * bound
+    for n, (term, sign, bound) in enumerate(tests):
+        passes = sign * ends[:, term] >= sign * bound
         holds[n], excludes[n] = passes[: len(yes)].all(1), ~passes[len(yes) :].any(1)
     return tests, holds, excludes
 

@@ -1,8 +1,9 @@
 """What attention can see of each prefix, and whether that settles what the machine does.
 
-A *glance* is the last symbol, and a range for each tally. The tallies are the machine's counters
-and, where those do not reveal its state, how often each class of symbols has occurred. Following
-the machine with only the tallies' signs gives finitely many glances, among them every real one.
+A *glance* is the last symbol, and a range for each count term. The terms are the machine's
+counters and, where those do not reveal its state, how often each class of symbols has occurred.
+Following the machine with only the terms' signs gives finitely many glances, among them every real
+one.
 """
 
 import math
@@ -11,7 +12,7 @@ from itertools import product
 from typing import Literal, NamedTuple
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.analysis.parikh import Tally, tally_of
+from hardwire.automata.analysis.parikh import CountTerm, count_term
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base import limits
@@ -33,10 +34,10 @@ class Ambiguous(Exception):
     """The two arguments are glances that look alike and call for different answers."""
 
 
-def choices_of_tallies(machine: Machine) -> Iterator[list[Tally]]:
+def choices_of_terms(machine: Machine) -> Iterator[list[CountTerm]]:
     """The counters alone, then with a count of each class of symbols that have the same arrows."""
     machine = trim(machine)
-    counters = [tally_of(machine, counter) for counter in machine.counters]
+    counters = [count_term(machine, counter) for counter in machine.counters]
     yield counters
     arrows: dict[str | None, set[object]] = {symbol: set() for symbol in machine.alphabet}
     for move in machine.moves:
@@ -46,22 +47,22 @@ def choices_of_tallies(machine: Machine) -> Iterator[list[Tally]]:
     for symbol in machine.alphabet:
         classes.setdefault(frozenset(arrows[symbol]), []).append(symbol)
     yield counters + [
-        Tally(f"#({listing(members)})", tuple(int(s in members) for s in machine.alphabet))
+        CountTerm(f"#({listing(members)})", tuple(int(s in members) for s in machine.alphabet))
         for members in map(dict.fromkeys, classes.values())
     ]
 
 
-def glances(machine: Machine, tallies: Sequence[Tally], causal: bool) -> list[Glance]:
+def glances(machine: Machine, terms: Sequence[CountTerm], causal: bool) -> list[Glance]:
     """With a mask, a run is followed to the symbol that kills it. Without, only its end is seen."""
     seen: dict[object, Glance] = {}
-    for glance in _follow(trim(machine), tallies, causal):
+    for glance in _follow(trim(machine), terms, causal):
         if (earlier := seen.setdefault(glance[:2], glance)).outcome != glance.outcome:
             raise Ambiguous(earlier, glance)
         limits.SITUATIONS.check(len(seen), machine.place())
     return list(seen.values())
 
 
-def _follow(machine: Machine, tallies: Sequence[Tally], causal: bool) -> Iterator[Glance]:
+def _follow(machine: Machine, terms: Sequence[CountTerm], causal: bool) -> Iterator[Glance]:
     interpreter, start = Interpreter(machine), len(machine.alphabet)
 
     def states(configs: Configs) -> tuple[str, ...]:
@@ -69,7 +70,7 @@ def _follow(machine: Machine, tallies: Sequence[Tally], causal: bool) -> Iterato
 
     def ranges(configs: Configs, signs: Sequence[int]) -> tuple[Range, ...]:
         state = min(states(configs), default="")
-        shifts = (tally.shifts.get(state, 0) for tally in tallies)
+        shifts = (term.shifts.get(state, 0) for term in terms)
         ends = map(_OF_SIGN.__getitem__, signs)
         return tuple((lo - by, hi - by) for (lo, hi), by in zip(ends, shifts, strict=True))
 
@@ -77,7 +78,7 @@ def _follow(machine: Machine, tallies: Sequence[Tally], causal: bool) -> Iterato
         accepts = interpreter.accepting(configs)
         return Glance(token, seen, "accepts" if accepts else "rejects", states(configs))
 
-    found = [(interpreter.start, (0,) * len(tallies))]
+    found = [(interpreter.start, (0,) * len(terms))]
     known = set(found)
     yield glance(start, ranges(*found[0]), interpreter.start)
     for configs, signs in found:
@@ -87,13 +88,13 @@ def _follow(machine: Machine, tallies: Sequence[Tally], causal: bool) -> Iterato
         for token, symbol in enumerate(machine.alphabet):
             after = interpreter.step(configs, symbol)
             moved = tuple(
-                (lo + tally.steps[token], hi + tally.steps[token])
-                for (lo, hi), tally in zip(before, tallies, strict=True)
+                (lo + term.steps[token], hi + term.steps[token])
+                for (lo, hi), term in zip(before, terms, strict=True)
             )
             if causal and not after:
                 yield Glance(token, moved, "dies", states(configs))
                 continue
-            pieces = zip(*(ranges(after, [sign] * len(tallies)) for sign in _OF_SIGN), strict=True)
+            pieces = zip(*(ranges(after, [sign] * len(terms)) for sign in _OF_SIGN), strict=True)
             for parts in product(*map(_split, moved, pieces)):
                 new = tuple(sign for sign, _ in parts)
                 counters = new[: len(machine.counters)]

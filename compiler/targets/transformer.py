@@ -1,8 +1,8 @@
 """Conditions on symbol counts -> a Transformer.
 
 Every query is 0, so attention is a plain mean over the N positions in sight. In the first layer a
-symbol's value is its step and the start token's is 1/2 - b, so the mean is (tally - b + 1/2) / N:
-at least 1/2N from 0, and positive exactly if tally >= b. A ReLU with a gain of about N turns that
+symbol's value is its step and the start token's is 1/2 - b, so the mean is (term - b + 1/2) / N:
+at least 1/2N from 0, and positive exactly if term >= b. A ReLU with a gain of about N turns that
 into a unit that is 0, or else at least 1. Every later unit is so too.
 
 A fatal clause is a unit at each position. The last layer takes the mean of those units, which is
@@ -71,7 +71,7 @@ def compile_transformer(machine: Machine, arithmetic: Arithmetic, mask: str | No
 def _length(conditions: Conditions, arithmetic: Arithmetic) -> int:
     """The greatest length at which rounding leaves a quarter of the half count that decides."""
     tests = [test for clause in conditions.accepting + conditions.fatal for test in clause.tests]
-    step = max([1, *(abs(s) for test in tests for s in conditions.tallies[test.tally].steps)])
+    step = max([1, *(abs(s) for test in tests for s in conditions.terms[test.term].steps)])
     offset = max([0, *(abs(test.bound) for test in tests)]) + 0.5
 
     def too_long(length: int) -> bool:
@@ -133,15 +133,15 @@ class _Plan:
         return total("unit", [self._mean(test)], test.sign * self.gain)
 
     def _mean(self, test: Test) -> str:
-        tally, offset = self.conditions.tallies[test.tally], test.sign / 2 - test.bound
-        name = f"({tally.name} {'+' if offset > 0 else '-'} {abs(offset)}) / positions"
-        values = zip(self.tokens, (*tally.steps, offset), strict=True)
+        term, offset = self.conditions.terms[test.term], test.sign / 2 - test.bound
+        name = f"({term.name} {'+' if offset > 0 else '-'} {abs(offset)}) / positions"
+        values = zip(self.tokens, (*term.steps, offset), strict=True)
         self.layers[0].means[name] = Linear({("unit", token): v for token, v in values if v})
         return name
 
     def _test(self, test: Test) -> str:
         relation = ">=" if test.sign > 0 else "<="
-        return f"{self.conditions.tallies[test.tally].name} {relation} {test.bound}"
+        return f"{self.conditions.terms[test.term].name} {relation} {test.bound}"
 
     def _name(self, clause: Clause) -> str:
         where = " or ".join(self.tokens[n] for n in clause.tokens or ())

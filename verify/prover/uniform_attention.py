@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from hardwire.automata.analysis.graph import doomed_states, trim
 from hardwire.automata.analysis.heights import with_height_counted
-from hardwire.automata.analysis.parikh import tally_of
+from hardwire.automata.analysis.parikh import count_term
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.network import Network
@@ -44,10 +44,10 @@ def prove_averages(goal: Goal, establish: Establish) -> None:
 
 def _propose(machine: Machine, network: Network) -> Averages:
     try:
-        tallies = [tally_of(trim(machine), counter) for counter in machine.counters]
+        terms = [count_term(trim(machine), counter) for counter in machine.counters]
     except HardwireError as error:
         raise Rejected(f"symbol counts do not give the counters: {error.cause}") from None
-    registers = [Register(list(tally.steps), dict(tally.shifts)) for tally in tallies]
+    registers = [Register(list(term.steps), dict(term.shifts)) for term in terms]
     unshifted = [register.steps for register in registers if not any(register.shifts.values())]
     registers += [Register(s, {}) for s in _counted(machine, network) if s not in unshifted]
     return Averages(0, doomed_states(machine), registers)
