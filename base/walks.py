@@ -20,6 +20,7 @@ def walk(
 ) -> Iterator[_Node]:
     """Each node that `starts` lead to, once, as soon as it is found, so the nearest come first.
 
+    A node is yielded before its successors are asked for, so a loop's body may work them out.
     `limit` bounds their number, and blames `places`. `progress` is a format for that number, such
     as "exploring: {:,} states". With it the walk ticks, and so ends when time is up.
     """

@@ -11,6 +11,7 @@ from typing import Any
 from hardwire.automata.machine import Machine, Move
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
+from hardwire.base.walks import walk
 from hardwire.render.text import counted, first, short
 
 _STATES, _EXCERPT_STATES, _ARROWS = 32, 16, 96
@@ -106,10 +107,8 @@ def _chosen(machine: Machine, focus: Iterable[str]) -> list[str]:
     targets: dict[str, list[str]] = defaultdict(list)
     for move in machine.moves:
         targets[move.source].append(move.target)
-    found = list(dict.fromkeys([*machine.starts[:1], *focus, *machine.starts]))
-    for state in islice(found, _EXCERPT_STATES):
-        found += [target for target in dict.fromkeys(targets[state]) if target not in found]
-    return found[:_EXCERPT_STATES]
+    found = walk([*machine.starts[:1], *focus, *machine.starts], targets.__getitem__)
+    return list(islice(found, _EXCERPT_STATES))
 
 
 def _alike(moves: list[Move]) -> dict[str, list[Move]]:

@@ -4,6 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count, product
 
 from hardwire.automata.analysis.clipping import Clipping
@@ -12,6 +13,7 @@ from hardwire.automata.machine import Action, Machine, Move, Pop, Push, allows_t
 from hardwire.automata.semantics.interpreter import HIDDEN, Config, Interpreter, Stack
 from hardwire.base import limits
 from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 
 # None where it could not be decided, as with two counters it sometimes cannot be.
 Viability = Callable[[Config], bool | None]
@@ -98,13 +100,11 @@ class PushdownViability:
         return config.state in points
 
     def all_stacks(self) -> list[Points]:
-        found, seen = [self._empty], {self._empty}
-        for below in found:
-            tick("working out the legal symbols")
-            found += (new := {self._points(top, below) for top in self._symbols} - seen)
-            seen |= new
-            limits.CONFIGURATIONS.check(len(found), self._place)
-        return found
+        def above(below: Points) -> Iterator[Points]:
+            return (self._points(top, below) for top in self._symbols)
+
+        bounds = limits.CONFIGURATIONS, self._place
+        return list(walk([self._empty], above, *bounds, progress="working out the legal symbols"))
 
     def is_viable_over(self, hidden: Points, config: Config) -> bool:
         """If its stack rests on HIDDEN, and that stands for a stack with these points."""
@@ -171,16 +171,10 @@ class _Searched:
             return True
         start = Config(config.state, self._clipping.clipped(config.counters))
         if start not in self._hopeful:
-            found, seen, backwards = [start], {start}, []
-            for source in found:
-                limits.CONFIGURATIONS.check(len(found), self._machine.place())
-                for after in () if source in self._hopeful else self._clipped_successors(source):
-                    backwards.append((after, source))
-                    if after not in seen:
-                        seen.add(after)
-                        found.append(after)
+            after = cache(lambda c: () if c in self._hopeful else [*self._clipped_successors(c)])
+            found = list(walk([start], after, limits.CONFIGURATIONS, self._machine.place()))
             goals = (c for c in found if self._hopeful.get(c) or self._interpreter.is_final(c))
-            hopeful = reached(backwards, goals)
+            hopeful = reached(((target, c) for c in found for target in after(c)), goals)
             self._hopeful |= {source: source in hopeful for source in found}
         return self._hopeful[start]
 

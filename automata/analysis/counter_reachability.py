@@ -22,6 +22,7 @@ from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Config, Interpreter
 from hardwire.base import limits
 from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 
 
 class Step(NamedTuple):
@@ -43,17 +44,15 @@ class Countdown:
             for name, row, unit in zip(machine.counters, amounts, units, strict=True)
         ]
         self.clipping = Clipping(machine.counters, clips, units)
-        found, size = list(self._interpreter.start), 0
-        self.steps: dict[Config, list[Step]] = {config: [] for config in found}
-        for config in found:
-            tick(f"working out the legal symbols: {len(found):,} configurations")
+        self.steps: dict[Config, list[Step]] = defaultdict(list)
+        size, start = 0, self._interpreter.start
+        for config in walk(start, lambda c: (t for step in self.steps[c] for t in step.targets)):
+            tick(f"working out the legal symbols: {len(self.steps):,} configurations")
             for step in self._steps(config):
                 self.steps[config].append(step)
-                found += (new := [target for target in step.targets if target not in self.steps])
-                self.steps |= {target: [] for target in new}
                 limits.MOVES.check(size := size + len(step.targets), machine.place())
-            limits.STATES.check(len(found), machine.place())
-        self.final = set(filter(self._interpreter.is_final, found))
+            limits.STATES.check(len(self.steps), machine.place())
+        self.final = set(filter(self._interpreter.is_final, self.steps))
 
     def _steps(self, source: Config) -> Iterator[Step]:
         machine = self._machine

@@ -10,21 +10,20 @@ from hardwire.automata.machine import Accept, Machine, Move, StackTest
 from hardwire.base.errors import HardwireWarning, Place, listing
 from hardwire.base.names import quote
 from hardwire.base.strings import String
+from hardwire.base.walks import walk
 
 _Node = TypeVar("_Node", bound=Hashable)
 
 
 def reached(arrows: Iterable[tuple[_Node, _Node]], origins: Iterable[_Node]) -> set[_Node]:
-    """`origins`, and all that paths lead to from them."""
+    """`origins`, and all that paths lead to from them.
+
+    Every machine that loads comes here, and networkx would take longer to import than it to run.
+    """
     after = defaultdict(list)
     for source, target in arrows:
         after[source].append(target)
-    pending = list(found := set(origins))
-    while pending:
-        new = set(after[pending.pop()]) - found
-        pending += new
-        found |= new
-    return found
+    return set(walk(origins, after.__getitem__))
 
 
 def path_to(parents: Mapping[_Node, tuple[_Node, str]], start: _Node, node: _Node) -> String:

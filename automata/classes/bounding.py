@@ -18,6 +18,7 @@ from hardwire.automata.machine import Machine, Move
 from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.limits import Limit
 from hardwire.base.strings import String
+from hardwire.base.walks import walk
 
 WORK = Limit(200_000, "steps of views of the memory")
 
@@ -72,11 +73,7 @@ class _Views:
         }
 
     def closed(self, runs: Iterable[_Run]) -> _Runs:
-        found = list(seen := set(runs))
-        for run in found:
-            found += (new := set(self._step(run, None)) - seen)
-            seen |= new
-        return frozenset(found)
+        return frozenset(walk(runs, lambda run: self._step(run, None)))
 
     def _spend(self, work: int) -> None:
         self._work += work

@@ -1,7 +1,8 @@
 """Short searches among the configurations of a counter machine or a PDA, on one budget of work."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 
 from hardwire.automata.analysis.graph import trim
@@ -10,6 +11,7 @@ from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.base.walks import walk
 
 STEPS = Limit(60_000, "steps in a search for a witness")
 _NEARBY, _VISITED = 48, 600
@@ -33,20 +35,16 @@ class Explorer:
 
     def _nearby(self, start: Configs) -> dict[Config, String]:
         """The nearest configurations that a word surely leads to, without looking out of sight."""
-        found: list[tuple[Configs, String]] = [(start, ())]
-        seen = {start}
-        for configs, word in found:
-            if len(found) >= _NEARBY:
-                break
-            for symbol in self.machine.alphabet:
-                try:
-                    after = self.run(configs, (symbol,))
-                except OutOfSight:
-                    continue
-                if after and after not in seen:
-                    seen.add(after)
-                    found.append((after, (*word, symbol)))
-        return {next(iter(configs)): word for configs, word in found if len(configs) == 1}
+        words: dict[Configs, String] = {start: ()}
+
+        def successors(configs: Configs) -> Iterator[Configs]:
+            for symbol in self.machine.alphabet if len(words) < _NEARBY else ():
+                with suppress(OutOfSight):
+                    if after := self.run(configs, (symbol,)):
+                        words.setdefault(after, (*words[configs], symbol))
+                        yield after
+
+        return {next(iter(c)): words[c] for c in walk([start], successors) if len(c) == 1}
 
     def search(self, start: tuple[Configs, ...], goal: Callable[..., bool]) -> String | None:
         """A word after which the answers of some runs meet `goal`. Small memories come first."""

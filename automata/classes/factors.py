@@ -1,13 +1,13 @@
 """The minimal forbidden factors of a strictly local language."""
 
-from collections.abc import Iterator
-from graphlib import TopologicalSorter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hardwire.automata.classes.table import Table
 from hardwire.base.limits import Limit
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 
 FACTORS = Limit(100_000, "forbidden factors")
 _SETS = Limit(10_000_000, "states in all the sets of a search for forbidden factors")
@@ -41,6 +41,8 @@ def forbidden_factors(table: Table) -> tuple[Factor, ...]:
     The language must be strictly local; a string is then accepted just when none matches. The
     empty language forbids the start marker alone.
     """
+    import networkx as nx  # only now, since every `compile` imports this file
+
     if not table.live.any():
         return (Factor(True, (), False),)
     live = frozenset(state for state in range(table.size) if table.live[state])
@@ -62,18 +64,18 @@ def forbidden_factors(table: Table) -> tuple[Factor, ...]:
     for letter in range(len(table.letters)):
         whole = image(live, letter)
         out[root].append((letter, (whole, live) if whole else _FORBIDDEN))
-    pending, size = [node for _, node in out[root]], 0
-    while pending:
-        tick(f"finding forbidden factors: {len(out):,} contexts")
-        if (node := pending.pop()) not in out:
-            _SETS.check(size := size + len(node[1]), table.machine.place())
-            out[node] = list(arrows(node))
-            pending += [after for _, after in out[node]]
 
-    graph = {node: [after for _, after in row] for node, row in out.items()}
-    paths: dict[_Node, int] = {}
-    for node in TopologicalSorter(graph).static_order():
-        paths[node] = sum(paths[after] for _, after in out[node]) + (node == _FORBIDDEN)
+    def successors(node: _Node) -> Iterable[_Node]:
+        if node not in out:
+            out[node] = list(arrows(node))
+        return [after for _, after in out[node]]
+
+    size = 0
+    for _, tail in walk([root], successors, progress="finding forbidden factors: {:,} contexts"):
+        _SETS.check(size := size + len(tail), table.machine.place())
+    graph, paths = {node: successors(node) for node in out}, dict[_Node, int]()
+    for node in nx.dfs_postorder_nodes(nx.from_dict_of_lists(graph, nx.DiGraph)):
+        paths[node] = sum(paths[after] for after in graph[node]) + (node == _FORBIDDEN)
     FACTORS.check(paths[root], table.machine.place())
     found: list[tuple[tuple[int, ...], _Node]] = [((), root)]
     words: list[tuple[int, ...]] = []

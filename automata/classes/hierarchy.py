@@ -5,6 +5,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+import networkx as nx
+
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.classes import algebraic, forms, unbounded
 from hardwire.automata.classes.bounding import equivalent_dfa
@@ -31,6 +33,7 @@ CLASSES = {
     "counter": ("counter", []),
     "deterministic_context_free": ("deterministic context-free", []),
 }
+_INCLUSIONS = nx.from_dict_of_lists({name: CLASSES[name][1] for name in CLASSES}, nx.DiGraph)
 # A test gives a witness, or else None or the least k. The cheapest come first.
 _TESTS: dict[str, Callable[[Table], Witness | int | None]] = {
     "finite": algebraic.not_finite,
@@ -117,15 +120,11 @@ class Classes:
         if witness:
             for string, accepted in witness.samples():
                 assert self.machine.accepts(string) == accepted, format_string(string)
-            self._spread(name, Answer(False, f"it is not {described(name)}", witness))
+            for below in {name} | nx.ancestors(_INCLUSIONS, name):
+                assert not self.answers[below].holds, f"{below} is both granted and denied"
+                if self.answers[below].holds is None:
+                    self.answers[below] = Answer(False, f"it is not {described(name)}", witness)
             self.answers[name] = Answer(False, str(witness), witness)
-
-    def _spread(self, name: str, answer: Answer) -> None:
-        assert not self.answers[name].holds, f"{name} is both granted and denied"
-        self.answers[name] = answer
-        for below, (_, above) in CLASSES.items():
-            if name in above and self.answers[below].holds is not False:
-                self._spread(below, answer)
 
     @contextmanager
     def _budget(self, *names: str) -> Iterator[None]:

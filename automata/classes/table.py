@@ -1,6 +1,5 @@
 """The minimal complete DFA as an array, and the walks on it that every test of a class shares."""
 
-from collections import deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
 
@@ -14,6 +13,7 @@ from hardwire.automata.machine import Machine
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.base.walks import shortest_path
 
 Word = tuple[int, ...]  # of letters
 States = tuple[int, ...]
@@ -88,23 +88,17 @@ class Table:
 
     def search(self, start: States, goal: Callable[..., object], moving: bool = False) -> Word:
         """A shortest word, not empty if `moving`, that takes `start` to states meeting `goal`."""
-        if not moving and goal(*start):
-            return ()
-        parents, queue = {start: (start, 0)}, deque([start])
-        while True:  # callers ask only for words that exist
-            tick("looking for a witness")
-            SEARCHED.check(len(parents), self.machine.place())
-            states = queue.popleft()
-            for letter, after in enumerate(zip(*(self.rows[s] for s in states), strict=True)):
-                if goal(*after):
-                    word = [letter]
-                    while states != start:
-                        states, letter = parents[states]
-                        word.append(letter)
-                    return tuple(reversed(word))
-                if after not in parents:
-                    parents[after] = states, letter
-                    queue.append(after)
+
+        def moves(states: States) -> Iterable[tuple[int, States]]:
+            return enumerate(zip(*(self.rows[s] for s in states or start), strict=True))
+
+        # The empty tuple has the moves of `start`, but is no goal.
+        word = shortest_path(
+            () if moving else start, moves, lambda states: states and goal(*states),
+            SEARCHED, self.machine.place(), progress="looking for a witness",
+        )  # fmt: skip
+        assert word is not None, "callers ask only for words that exist"
+        return word
 
     def path(self, source: int, target: int) -> Word:
         return self.search((source,), target.__eq__)

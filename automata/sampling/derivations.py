@@ -18,12 +18,13 @@ from hardwire.automata.machine import Action, Machine, Push, allows_top
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.base.walks import walk
 
 _Point = tuple[str, tuple[Action, ...]]
 _Top = tuple[str | None, int]  # with its height, if the machine limits that
 # Each variable's right-hand sides, as a dict for its order. A str in one is a symbol to read.
 _Grammar = dict[Hashable, dict[tuple[Hashable, ...], None]]
-_START = ("start",)
+_START: Hashable = ("start",)
 _REMEMBERED_WEIGHTS = 2**24
 
 
@@ -157,26 +158,23 @@ def _nullable(grammar: _Grammar) -> set[Hashable]:
 
 def _normal_form(grammar: _Grammar, nullable: set[Hashable], machine: Machine) -> _Grammar:
     """The start's non-empty strings, by sides that are one symbol or two variables."""
-    normal: _Grammar = {_START: {}}
-    pending: list[Hashable] = [_START]
+    normal: _Grammar = {}
+
+    def aliases(variable: Hashable) -> Iterator[Hashable]:
+        """What it can become, with all else deriving nothing."""
+        for side in grammar.get(variable, ()):
+            yield from (p for k, p in enumerate(side) if nullable >= {*side[:k], *side[k + 1 :]})
+
+    def parts(variable: Hashable) -> Iterator[Hashable]:
+        return (part for side in normal[variable] if len(side) == 2 for part in side)
+
     size = 0
-    for variable in pending:
+    for variable in walk([_START], parts):
         tick()
-        sides, aliases, seen = normal[variable], [variable], {variable}
-        for alias in aliases:  # the variables that it can become, with all else deriving nothing
+        sides = normal[variable] = {}
+        for alias in walk([variable], aliases):
             if isinstance(alias, str):
                 sides[alias,] = None
-            for side in grammar.get(alias, ()):
-                if len(side) == 2:
-                    sides[side] = None
-                for k, part in enumerate(side):
-                    if part not in seen and nullable.issuperset(side[:k] + side[k + 1 :]):
-                        seen.add(part)
-                        aliases.append(part)
-        for part in (part for side in sides if len(side) == 2 for part in side):
-            if part not in normal:
-                normal[part] = {}
-                pending.append(part)
-        size += len(sides)
-        limits.MOVES.check(size, machine.place())
+            sides |= {side: None for side in grammar.get(alias, ()) if len(side) == 2}
+        limits.MOVES.check(size := size + len(sides), machine.place())
     return normal

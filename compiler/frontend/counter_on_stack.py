@@ -9,12 +9,13 @@ tally or keep it at 0, it pushes a `zero` cell, which is never popped.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.machine import Accept, Guard, Machine, Move, allowed_signs
 from hardwire.base import limits
 from hardwire.base.names import quote
-from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 from hardwire.compiler.frontend.cover import Label, cover
 from hardwire.compiler.frontend.pushdown import stack_units
 from hardwire.compiler.ir.circuit import Circuit, one_of
@@ -37,20 +38,20 @@ def tally_circuit(machine: Machine, height: int, legal: Sequence[Sequence[Accept
         leaving[move.source].append(move)
 
     arrows: dict[Label, list[tuple[str, str]]] = defaultdict(list)
-    found = [(machine.starts[0], 0)]
-    names = {found[0]: _name(*found[0])}
-    for state, rest in found:
-        tick(f"following the counter: {len(found):,} states")
-        limits.UNITS.check(len(found), machine.place())
+    name = cache(_name)
+
+    def follow(held: tuple[str, int]) -> Iterator[tuple[str, int]]:
+        state, rest = held
         for move in (move for move in leaving[state] if _passes(move.guards, rest)):
             for tops, push, after in _steps(rest, *move.effect(counter), scale):
-                if (target := (move.target, after)) not in names:
-                    names[target] = _name(*target)
-                    found.append(target)
                 note = _TESTS[tops] + (f" do push {push}" if push else " do pop")
-                label = Label(names[target], tops=tops, push=push, note=note)
-                arrows[label].append((names[state, rest], str(move.symbol)))
-    control = cover(arrows, [names[found[0]]], height, machine.place())
+                label = Label(name(move.target, after), tops=tops, push=push, note=note)
+                arrows[label].append((name(*held), str(move.symbol)))
+                yield move.target, after
+
+    start, progress = (machine.starts[0], 0), "following the counter: {:,} states"
+    found = list(walk([start], follow, limits.UNITS, machine.place(), progress=progress))
+    control = cover(arrows, [name(*start)], height, machine.place())
 
     outputs = []
     for conditions in (*legal, machine.accepting):
@@ -58,7 +59,7 @@ def tally_circuit(machine: Machine, height: int, legal: Sequence[Sequence[Accept
         for accept in conditions:
             guards[accept.state].append(accept.guards)
         final = [(q, rest) for q, rest in found if any(_passes(each, rest) for each in guards[q])]
-        outputs.append((one_of(unit for held in final for unit in control.into[names[held]]),))
+        outputs.append((one_of(unit for held in final for unit in control.into[name(*held)]),))
     units, pushes = stack_units(control, _CELLS)
     return Circuit(
         machine.alphabet,

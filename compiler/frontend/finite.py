@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.analysis.regular import minimize
@@ -13,6 +13,7 @@ from hardwire.automata.semantics.subsets import Subsets
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 from hardwire.compiler.frontend.cover import Control, Label, cover
 from hardwire.compiler.frontend.regions import find_regions
 from hardwire.compiler.frontend.shift_register import register_circuit
@@ -43,14 +44,8 @@ def finite_circuits(
 
 def _has_more_subsets(machine: Machine, most: int) -> bool:
     subsets = Subsets(machine)
-    found, seen = [subsets.start], {subsets.start}
-    for subset in found:
-        new = set(subsets.successors(subset).values()) - seen
-        found += sorted(new)
-        seen |= new
-        if len(found) > most:
-            return True
-    return False
+    found = walk([subsets.start], lambda subset: subsets.successors(subset).values())
+    return next(islice(found, most, None), None) is not None
 
 
 def dfa_control(dfa: Machine, height: int) -> Control:
