@@ -49,21 +49,23 @@ def parse_string(text: str, alphabet: Collection[str], place: Place | None = Non
         return symbol
 
     fenced = len(text) > 1 and text[0] == text[-1] == mark
+    literal, ends = mark and not fenced, (fenced, len(text) - fenced)
     if text == '""' and not (mark and '"' in known):
         return ()
-    if not fenced and (mark or ("^" not in text and '"' not in text)):
-        pattern = r"(?s)." if all(len(symbol) == 1 for symbol in known) else r"\S+"
-        found = regex.finditer(pattern, text)
-        kept = (token for token in found if mark or token[0] in known or not token[0].isspace())
-        tokens = islice(kept, limits.STRING_LENGTH.most + 1)
-        string = tuple(member(token[0], token.start()) for token in tokens)
+    if literal or ("^" not in text and '"' not in text):
+        if all(len(symbol) == 1 for symbol in known):
+            symbolic, pieces = known - {" "}, enumerate(text[slice(*ends)], fenced)
+            tokens = ((at, c) for at, c in pieces if c in symbolic or literal or not c.isspace())
+        else:
+            tokens = ((token.start(), token[0]) for token in regex.finditer(r"\S+", text))
+        string = tuple(member(s, at) for at, s in islice(tokens, limits.STRING_LENGTH.most + 1))
         limits.STRING_LENGTH.check(len(string), place)
         return string
 
     symbols: list[str] = []
     groups: list[tuple[int, int]] = []  # for each open bracket: where in symbols, where in text
     base: int | None = None  # where the symbol or group that an exponent would repeat begins
-    for token in _TOKEN.finditer(text, fenced, len(text) - fenced):
+    for token in _TOKEN.finditer(text, *ends):
         if token["name"]:
             base = len(symbols)
             try:

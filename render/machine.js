@@ -12,11 +12,12 @@ function readString({ alphabet, fence }, text) {
     if (symbols.push(symbol) > MOST_SYMBOLS) throw Error(`This page runs at most ${MOST_SYMBOLS} symbols.`);
   };
   if (text === '""' && !(fence && known.has('"'))) return symbols;
-  if (fence && text.length > 1 && text[0] === fence && text.at(-1) === fence) text = text.slice(1, -1);
-  else if (fence || !/["^]/.test(text)) {
+  const fenced = fence && text.length > 1 && text[0] === fence && text.at(-1) === fence, literal = fence && !fenced;
+  if (fenced) text = text.slice(1, -1);
+  if (literal || !/["^]/.test(text)) {
     const joined = alphabet.every(symbol => [...symbol].length === 1);
     const tokens = joined ? [...text] : text.match(/\S+/gu) ?? [];
-    tokens.filter(token => fence || known.has(token) || token.trim()).forEach(push);
+    tokens.filter(token => literal || token.trim() || (token !== " " && known.has(token))).forEach(push);
     return symbols;
   }
   let base = null; // where the symbol or group that a power would repeat begins

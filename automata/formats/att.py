@@ -1,8 +1,8 @@
 """Acceptors in the AT&T text format, as OpenFst, HFST and foma print them."""
 
 import re
-import sys
 from collections.abc import Iterator
+from functools import cache
 from itertools import groupby
 
 from hardwire.automata.analysis.graph import reached
@@ -30,6 +30,8 @@ def read_att(text: str, source: str, reading: Reading) -> Machine:
         return Place(source, number, 0, lines[number - 1])
 
     def state(field: str, number: int) -> str:
+        if field in states:
+            return states[field]
         if not (field.isascii() and field.isdigit()):
             cause = f"expected a state's number, not {quote(field[:40])}"
             hint = "a line is `source target symbol [symbol]`, or a final state alone"
@@ -37,6 +39,7 @@ def read_att(text: str, source: str, reading: Reading) -> Machine:
         field = field.lstrip("0") or "0"
         return states.get(field) or states.setdefault(field, drawing.state(field))
 
+    symbol = cache(lambda label: _SPELLING.sub(lambda match: _SPELLED[match[0]], label))
     is_weight = _fourth_is_weight(lines, reading)
     arcs, finals = [], {}
     for number, fields in _rows(lines):
@@ -50,11 +53,16 @@ def read_att(text: str, source: str, reading: Reading) -> Machine:
             finals[origin] = number, fst.is_possible([*fields, "0"][1], number, drawing)
             continue
         label, *rest = fields[2:]
-        if rest and not is_weight and not _same(label, written := rest.pop(0)):
+        if (
+            rest
+            and not is_weight
+            and (written := rest.pop(0)) != label
+            and not _empty(label, written)
+        ):
             hint = "if the fourth column is a weight, --labels literal says so"
             raise fst.transducer(label, written, place(number), hint * (len(fields) == 4))
-        label = sys.intern(_SPELLING.sub(lambda match: _SPELLED[match[0]], label))
-        arcs.append(fst.Arc(origin, state(fields[1], number), label, [*rest, "0"][0], number))
+        target, weight = state(fields[1], number), rest[0] if rest else "0"
+        arcs.append(fst.Arc(origin, target, symbol(label), weight, number))
     fst.add_arcs(arcs, drawing)
     drawing.accepting = [Accept(q, line=line) for q, (line, final) in finals.items() if final]
     drawing.starts = _start(drawing.states[0], arcs, drawing) if states else []
@@ -63,9 +71,13 @@ def read_att(text: str, source: str, reading: Reading) -> Machine:
 
 def _rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """Any blanks separate fields, but tabs alone where a label is empty or holds a space."""
-    padded = any(map(_PADDED.fullmatch, lines)) or all(s.endswith("\t") for s in lines if s)
+    tabbed = [line for line in lines if line.endswith("\t")]
+    padded = any(map(_PADDED.fullmatch, tabbed)) or len(tabbed) == sum(map(bool, lines))
     for number, line in enumerate(lines, 1):
         if not line.strip():
+            continue
+        if " " not in line and all(cells := line.split("\t")):  # the usual line, quickly
+            yield number, cells
             continue
         cells = (line.rstrip("\t") if padded else line).split("\t")
         cells = [cell.strip(" ") or cell for cell in cells]
@@ -76,8 +88,8 @@ def _rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
             yield number, _FIELD.findall(line)
 
 
-def _same(read: str, written: str) -> bool:
-    return read == written or all(not s or RESERVED_EMPTY.fullmatch(s) for s in (read, written))
+def _empty(*labels: str) -> bool:
+    return all(not label or RESERVED_EMPTY.fullmatch(label) for label in labels)
 
 
 def _fourth_is_weight(lines: list[str], reading: Reading) -> bool:

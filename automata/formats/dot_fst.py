@@ -10,7 +10,7 @@ from hardwire.base.errors import HardwireError
 
 _LITERAL = "--labels literal reads each label as one symbol"
 _FOMA_NAMES = {"0": fst.EMPTY, "@": fst.WILDCARD, "?": fst.WILDCARD, '"0"': "0", '"?"': "?"}
-_HFST_NAMES = {"00": fst.EMPTY, "??": fst.WILDCARD, "?1:?2": fst.WILDCARD, '\\"': '"'}
+_HFST_NAMES = {"00": fst.EMPTY, "??": fst.WILDCARD, "?1:?2": fst.WILDCARD}
 _HFST_LONGEST = 63  # bytes, after which it cuts a label off
 
 

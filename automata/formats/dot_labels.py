@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from hardwire.automata.formats.dot_states import label_of
@@ -25,7 +26,7 @@ _TOKEN = re.compile(rf"{QUOTED.pattern}|\S")
 _ANY = re.compile(r"(?:[\u03a3\u2211]|(?i:sigma|any)\b)(?:\s*[-\\\u2212\u2216 ]\s*(.+))?")
 _NOT = re.compile(r"(?:not |[!^~\u00ac\u2260]|!=) ?(.+)|\[\^(.+)\]")
 _OTHER = re.compile(r"others?|otherwise|else", re.IGNORECASE)
-_EXPRESSION = re.compile(r".*[\w)\]]\*.*|.*\(.*\|.*\).*|\.\.\.|\u2026")
+_EXPRESSION = re.compile(r".*[\w)\]]\*.*|[^(]*\(.*\|.*|\.\.\.|\u2026")
 _LITERAL = "--labels literal reads each label as one symbol"
 
 
@@ -82,11 +83,11 @@ class Labels:
 
     def words(self) -> Iterator[tuple[Edge, Word]]:
         """Each edge with each string of symbols that it reads, which is seldom longer than 1."""
-        meanings = {piece: self._meaning(piece) for piece in self._lines}
+        meaning_of = cache(self._meaning)
         named: dict[str, set[str]] = defaultdict(set)
         alphabet, wild = self._drawing.declared | set(self._drawing.symbols), []
         for edge in self._edges:
-            for meaning in map(meanings.__getitem__, self._pieces[label_of(edge)]):
+            for meaning in map(meaning_of, self._pieces[label_of(edge)]):
                 if isinstance(meaning, _AllBut):
                     wild.append((edge, meaning.excluded))
                     alphabet |= meaning.excluded or set()

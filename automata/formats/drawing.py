@@ -151,7 +151,9 @@ class Drawing:
         self.add(Move(source, target, read[-1] if read else None, tests[-1], actions, line))
 
     def machine(self) -> Machine:
-        moves = list(dict.fromkeys(self.moves))
+        # Hashing every move is slow, and none can be repeated if no two even begin alike.
+        alike = len({(move.source, move.symbol) for move in self.moves}) < len(self.moves)
+        moves = list(dict.fromkeys(self.moves) if alike else self.moves)
         starts = self.chosen_starts((move.source, move.target) for move in moves)
         if self.has_stack and (self.bottom is not None or len(starts) > 1):
             first = self._names.fresh("start")
@@ -160,8 +162,8 @@ class Drawing:
             starts = [first]
         used = {move.symbol for move in moves if move.symbol is not None}
         alphabet = tuple(dict.fromkeys([*self.symbols, *sorted(used)]))
-        choices = {(move.source, move.symbol) for move in moves if move.symbol is not None}
-        kind: Kind = "dfa" if len(starts) == 1 and len(choices) == len(moves) else "nfa"
+        chooses = alike and len({(move.source, move.symbol) for move in moves}) < len(moves)
+        kind: Kind = "nfa" if chooses or starts[1:] or any(not m.symbol for m in moves) else "dfa"
         return Machine(
             "pda" if self.has_stack else kind, self.name, alphabet, tuple(starts),
             tuple(self.accepting), tuple(moves), source=self.source,

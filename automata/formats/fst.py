@@ -69,5 +69,5 @@ def add_arcs(arcs: Sequence[Arc], drawing: Drawing, guessing: bool = True) -> No
             hint = f"--epsilon 0 makes it an empty move, and --epsilon '{EMPTY}' a symbol"
             raise HardwireError(cause, drawing.place(lines["0"]), hint=hint)
     for source, target, label, weight, line in arcs:
-        if is_possible(weight, line, drawing):
+        if weight == "0" or is_possible(weight, line, drawing):
             drawing.add(Move(source, target, None if label in empty else label, line=line))

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardwire import HardwireError
-from hardwire.base.strings import format_string, parse_string, read_strings
+from hardwire.base.strings import fence, format_string, parse_string, read_strings
 from hardwire.base.tokens import format_tokens, split_tokens
 
 SYMBOLS = st.sampled_from([*'ab()^"` #\\\n\x1b\x7f\u2028', "on", "a b", '"\\u0020"'])
@@ -16,6 +16,8 @@ def test_what_we_print_reads_back(alphabet, data):
     string = tuple(s for block, n in data.draw(st.lists(runs, max_size=4)) for s in block * n)
     assert format_string(string, alphabet).isprintable()
     assert parse_string(format_string(string, alphabet), alphabet) == string
+    mark = fence(alphabet)
+    assert parse_string(mark + format_string(string) + mark, alphabet) == string
     assert tuple(split_tokens(format_tokens(string))) == string
 
 
