@@ -9,6 +9,7 @@ from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
+from hardwire.networks.precision import stock_call
 from hardwire.networks.runtime import Runtime
 
 _BATCH_VALUES = 2**23
@@ -37,6 +38,7 @@ class Predictor(Runtime):
             del waiting[-size:]
         return list(totals.tolist())
 
+    @stock_call()
     def _batch(self, strings: Sequence[String], end: bool) -> Array:
         longest = max(map(len, strings))
         symbols = np.zeros((len(strings), longest), np.int64)
