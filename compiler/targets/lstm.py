@@ -11,6 +11,7 @@ the dtype holds n + 1.
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from hardwire.base.errors import HardwireError
@@ -18,10 +19,16 @@ from hardwire.compiler.ir.circuit import START, Circuit, Clause, Counter
 from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
 from hardwire.compiler.ir.signs import complement, thresholds
 from hardwire.compiler.targets.lowered import Lowered
-from hardwire.compiler.targets.sign_tests import Threshold, cell_name, sign_test
+from hardwire.compiler.targets.sign_tests import (
+    ON,
+    Threshold,
+    ceiling,
+    cell_name,
+    extra_gain,
+    sign_test,
+)
 from hardwire.networks.metadata import Hints, Link
 
-_ON = math.tanh(1)
 _YES, _NO, _NEVER = Linear(constant=1), Linear(constant=-1), Linear()
 _MARGIN = 2  # of every threshold before the gain, which leaves half of it for rounding
 
@@ -39,7 +46,8 @@ def lower_lstm(circuit: Circuit, weights: Weights) -> Lowered:
     cells = {START: _Cell(_NO, _NO, _YES)}
     for name, clause in circuit.units.items():
         cells[name] = _Cell(_holds(clause, circuit.alphabet, weights), _NO, _YES)
-    outputs = [_readout(clauses, weights) for clauses in circuit.outputs]
+    extra = extra_gain(weights.arithmetic)
+    outputs = [[row * extra for row in _readout(clauses, weights)] for clauses in circuit.outputs]
     readout = [row for output in outputs for row in output]
 
     read = {s for row in (*readout, *(cell.input for cell in cells.values())) for s in row.terms}
@@ -53,8 +61,7 @@ def lower_lstm(circuit: Circuit, weights: Weights) -> Lowered:
                 cells[name], initial[name] = _counting(counter, offset), offset
 
     units = list(cells)
-    gain = power_of_two(weights.arithmetic.activations.sigmoid_zero)
-    gain *= 4 if weights.arithmetic.name == "bfloat16" else 1  # it may round off most of a margin
+    gain = power_of_two(weights.arithmetic.activations.sigmoid_zero) * extra
     rows = [row * gain for gate in zip(*cells.values(), strict=True) for row in gate]
     weights.recurrent(rows, circuit.alphabet, units)
     weights.vector("c0", [[initial.get(unit, 0) for unit in units]])
@@ -76,10 +83,10 @@ def _scaled(form: Linear, margin: float) -> Linear:
 
 def _gated(test: Threshold, tested: Linear, passed: Linear = _NEVER) -> Linear:
     """`test` where the clause form `tested` is 1, true where `passed` is, and false elsewhere."""
-    weight = power_of_two(test.veto / _ON)
-    overriding = power_of_two(weight + test.negated().veto / _ON)
-    terms = {s: w if s[0] == "unit" else w * _ON for s, w in tested.terms.items()}
-    return test.form + Linear(terms, (tested.constant - 1) * _ON) * weight + passed * overriding
+    weight = power_of_two(test.veto / ON)
+    overriding = power_of_two(weight + (ceiling(test.form * -1) + test.margin) / ON)
+    terms = {s: w if s[0] == "unit" else w * ON for s, w in tested.terms.items()}
+    return test.form + Linear(terms, (tested.constant - 1) * ON) * weight + passed * overriding
 
 
 def _holds(clause: Clause, alphabet: Sequence[str], weights: Weights) -> Linear:
@@ -102,7 +109,8 @@ def _readout(clauses: Sequence[Clause], weights: Weights) -> list[Linear]:
     always = next((clause.form for clause in clauses if not clause.signs), _NEVER)
     outside = complement(clause.signs for clause in tested)
     if len(tested) > 1 and outside and len({frozenset(c.form.terms) for c in tested}) == 1:
-        tests = [(sign_test(outside, weights).negated(), tested[0].form)]
-    else:
-        tests = [(sign_test(box, weights), c.form) for c in tested for box in thresholds(c.signs)]
+        with suppress(HardwireError):  # its gate is heavy, and the dtype may round too far
+            test = sign_test(outside, weights, negated=True)
+            return [_scaled(_gated(test, tested[0].form, always), test.margin)]
+    tests = [(sign_test(box, weights), c.form) for c in tested for box in thresholds(c.signs)]
     return [_scaled(_gated(test, form, always), test.margin) for test, form in tests]

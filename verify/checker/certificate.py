@@ -18,6 +18,7 @@ from hardwire.networks.metadata import Link
 from hardwire.verify.specification import Errors
 
 FORMAT = 1
+MOST_STRIDE = 2**8
 UNBOUNDED = 1e308  # JSON has no infinity: an end of a box at or past this one means no bound
 
 Index = Annotated[int, Meta(ge=0, le=2**53)]
@@ -72,7 +73,7 @@ class Invariant(Struct, tag="nodes", tag_field="rule", forbid_unknown_fields=Tru
     max_length: Index | None
     doomed: list[str]  # states that lead to no acceptance
     clip: Annotated[int, Meta(ge=1, le=2**16)]
-    stride: Annotated[int, Meta(ge=1, le=2**8)]  # no edge adds more than this to a register
+    stride: Annotated[int, Meta(ge=1, le=MOST_STRIDE)]  # the most an edge adds to a linked register
     tolerance: Annotated[float, Meta(ge=0, le=1)]  # how far a linked or stacked value may drift
     links: list[Link]  # each such cell is slope * register + offset
     kinds: list[CellKind]

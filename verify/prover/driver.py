@@ -24,6 +24,7 @@ _DIRECT: dict[str, Callable[[Goal, Establish], None]] = {
     "feedforward": prove_contexts,
     "transformer": prove_averages,
 }
+_OUTGROWN = "a longer string may outgrow the network's counters or its stack"
 
 
 class Prover:
@@ -96,7 +97,7 @@ class Prover:
             self._learn(goal, attempts)
             best = max(attempts, key=lambda attempt: attempt.reach)
             if best.reach >= inquiry.proved or not inquiry.obstacle:
-                inquiry.obstacle = best.failure
+                inquiry.obstacle = best.failure or inquiry.obstacle or _OUTGROWN
             if best.reach > inquiry.proved:
                 try:
                     self._establish(best.invariant, goal)

@@ -16,6 +16,7 @@ from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift, relu_counters
 from hardwire.verify.checker.memory.stack_counter import may_be_on_top
 from hardwire.verify.checker.rules.invariant import answers
+from hardwire.verify.checker.rules.wellformed import keeps_stride
 from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
 from hardwire.verify.prover.framing import dated, empty_invariant, keep_only
@@ -126,7 +127,9 @@ class _Closure:
         if self.goal.machine.counters:
             asked = [(sources[e], self.alphabet[pairs[e][1]]) for e in edges]
             updates = self.memory.updates(partial(run, edges), asked)
-            if any(abs(add) > self.invariant.stride for row in updates for _, add in row):
+            if not all(
+                keeps_stride(row, self.invariant, self.goal.machine) for row in set(updates)
+            ):
                 raise Stuck("a counter moves too far in one step")
             split = [(e, case) for e in edges for case in successors.cases(sources[e], updates[e])]
             edges, cases = [e for e, _ in split], [case for _, case in split]

@@ -1,13 +1,12 @@
 """An invariant before its nodes are found, and the tidying of one whose nodes have been."""
 
-from hardwire.automata.analysis.graph import doomed_states
-from hardwire.verify.checker.certificate import UNBOUNDED, CellKind, Edge, Invariant
+from hardwire.automata.analysis.graph import doomed_states, trim
+from hardwire.automata.machine import allowed_signs
+from hardwire.verify.checker.certificate import MOST_STRIDE, UNBOUNDED, CellKind, Edge, Invariant
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.prover.plan import MOST_UNROLLED, Goal, Plan
 from hardwire.verify.prover.widening import with_slack
-
-_MOST_STRIDE = 256
 
 Parents = dict[int, tuple[int, str]]  # the node and symbol before each, on a shortest path
 
@@ -40,10 +39,13 @@ def keep_only(invariant: Invariant, kept: list[int]) -> None:
 def empty_invariant(goal: Goal, plan: Plan) -> Invariant:
     machine, network = goal.machine, goal.equations.network
     zero = (0.0,) * network.stack_width
+    # Each unit of stride shortens the proof, so only what a cell has to follow may count.
+    live = trim(machine).moves if machine.counters else ()
+    moves = [move for move in live if all(allowed_signs(move.guards).values())]
     strides = [
         -(-abs(move.effect(counter)[1]) // plan.scales.get(counter, 1))
-        for counter in machine.counters
-        for move in machine.moves
+        for counter in {link.counter for link in plan.links} or machine.counters
+        for move in moves
     ]
     initial = goal.equations.initial.tolist()
     invariant = Invariant(
@@ -51,7 +53,7 @@ def empty_invariant(goal: Goal, plan: Plan) -> Invariant:
         max_length=plan.length,
         doomed=doomed_states(machine),
         clip=plan.clip,
-        stride=min(max([1, *strides]), _MOST_STRIDE),
+        stride=min(max([1, *strides]), MOST_STRIDE),
         tolerance=plan.tolerance,
         links=[],
         kinds=[CellKind((), zero, zero, [0])],

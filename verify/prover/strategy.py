@@ -121,6 +121,7 @@ def _hinge_plans(goal: Goal) -> Iterator[Plan]:
         if 1 <= abs(link.slope) <= 2**8 and abs(link.offset) <= 2**8
     )
     clip = 1 + max((int(abs(link.offset / link.slope)) for link in links), default=0)
+    clip = max(clip, 2) if metadata.hints.scales else clip  # a counter that lags is off by a step
     longest = min(metadata.max_length or room, room // 2)
     for length in filter(None, (longest, longest >> 2, longest >> 6)):
         yield Plan(links, dict(metadata.hints.scales), clip=clip, length=length)

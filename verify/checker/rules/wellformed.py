@@ -1,11 +1,12 @@
 """What the checker requires of an invariant before it looks at any obligation."""
 
 import math
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from hardwire.automata.machine import Machine
 from hardwire.networks.network import Network
-from hardwire.verify.checker.certificate import Invariant, Rejected
+from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected
 from hardwire.verify.specification import Question
 
 if TYPE_CHECKING:
@@ -93,9 +94,18 @@ def check_form(invariant: Invariant, question: Question, equations: "Equations")
         require(max(edge.targets, default=0) < len(invariant.nodes), "a node is missing")
         require(edge.push < len(kinds), "a kind of cell is missing")
         require(len(edge.updates) == len(machine.counters), "an edge has the wrong registers")
-        require(
-            all(abs(add) <= invariant.stride for _, add in edge.updates), "a stride is too long"
-        )
+        require(keeps_stride(edge.updates, invariant, machine), "a stride is too long")
+
+
+def keeps_stride(
+    updates: Iterable[tuple[int, int]], invariant: Invariant, machine: Machine
+) -> bool:
+    """The stride bounds what the network must hold, so a register with no link may move further."""
+    linked = {link.counter for link in invariant.links}
+    return all(
+        abs(add) <= (invariant.stride if counter in linked else MOST_STRIDE)
+        for counter, (_, add) in zip(machine.counters, updates, strict=True)
+    )
 
 
 def _check_hinges(invariant: Invariant, equations: "Equations") -> None:
