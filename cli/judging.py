@@ -94,6 +94,8 @@ def verify_command(
 @click.argument("proof", metavar="F")
 @click.argument("machine")
 @click.argument("net")
+@verify_options("min_length", "max_length", "within", "errors", "tolerance")
+@dtype_option("real")
 @click.option("--z3", is_flag=True, help="Have z3 derive the obligations again.")
 @click.option("--smt-lib", metavar="F", help="Write z3's obligations here.")
 @click.option("--time", type=click.FloatRange(0), default=math.inf, metavar="SECONDS")
@@ -102,13 +104,18 @@ def verify_command(
 def check_proof_command(
     proof: str, machine: str, net: str, as_json: bool, reading: Any, **options: Any
 ) -> int:
-    """Check a certificate from `verify --proof`, with no search. Exits 2 if it is rejected."""
+    """Check a certificate from `verify --proof`, with no search.
+
+    The options put the question as they do to `verify`. Exits 0 if the proof answers it, 3 if the
+    proof is valid but of less, and 2 if it is rejected.
+    """
     from hardwire.verify import Interrupted, check_proof
 
-    require_output("--smt-lib", options["smt_lib"], proof, machine, net)
+    require_output("--smt-lib", options["smt_lib"], proof, machine, net, options["within"])
     try:
         with progress():
             key, network = load_machine(machine, **reading), load_network(net, **reading)
+            options["within"] = options["within"] and load_machine(options["within"], **reading)
             verdict = check_proof(proof, key, network, **options)
     except Interrupted as stop:
         verdict = stop.verdict

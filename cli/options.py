@@ -26,7 +26,10 @@ _OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": "For each verdict; by default 60.",
     },
-    "within": {"metavar": "MACHINE", "help": "Keep to the strings of this regular machine."},
+    "within": {
+        "metavar": "MACHINE",
+        "help": "Keep to this regular machine's strings; for a next or lm head, to their prefixes.",
+    },
     "errors": {
         "type": click.Choice(["both", "false-accepts", "false-rejects"]),
         "default": "both",

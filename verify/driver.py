@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
-from typing import Any, cast, get_args
+from typing import cast
 
 from hardwire.automata.analysis.regular import product, shortest_difference
 from hardwire.automata.machine import Machine
@@ -18,17 +18,17 @@ from hardwire.verify.advice import advise
 from hardwire.verify.enumerate.driver import enumerate_strings, is_feasible, length_for
 from hardwire.verify.enumerate.record import Resources
 from hardwire.verify.findings import Inquiry
-from hardwire.verify.proofs import write_proof
+from hardwire.verify.proofs import proof_length, write_proof
 from hardwire.verify.search.schedule import Search
 from hardwire.verify.specification import Errors
-from hardwire.verify.subjects.binding import bind, question_for
+from hardwire.verify.subjects.binding import bind, question_for, require_choice
 from hardwire.verify.subjects.closeness import first_gap
 from hardwire.verify.subjects.interface import Function
 from hardwire.verify.summary import summarise
+from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict
 
 _METHODS = ("auto", "enumerate", "prove", "search")
-_PROOF_LENGTH = 1_000_000
 _FIRST_STRINGS = 2**14
 
 
@@ -59,18 +59,14 @@ def verify(
     A pdfa and a language model agree where no probability differs by more than `tolerance`.
     The last four keywords say where enumeration runs, and in which file it keeps its progress.
     """
-    _require_choice("method", method, _METHODS)
-    _require_choice("kind of errors", errors, get_args(Errors))
+    require_choice("method", method, _METHODS)
     if not isinstance(machine, Machine) or not (
         callable(subject) or isinstance(subject, Machine | Network)
     ):
         raise HardwireError("expected a machine, then a network, a machine or a function")
     if hasattr(subject, "state_dict"):
         raise HardwireError("this is a torch module", hint="give its parts to hardwire.from_torch")
-    if max(min_length, max_length or 0) >= 2**53:
-        raise HardwireError("a length must be below 2^53")
-    if min_length < 0 or (max_length is not None and max_length < min_length):
-        raise HardwireError(f"there are no lengths from {min_length} to {max_length}")
+    require_lengths(min_length, max_length)
     if count < 1 or seed < 0 or not time >= 0:
         raise HardwireError("the count must be positive, and the seed and the time not negative")
     if proof and is_network_file(proof):
@@ -102,6 +98,7 @@ def verify(
 
     try:
         with time_limit(time):
+            require_strings(inquiry.question, inquiry.alphabet, min_length, inquiry.max_length)
             _run(inquiry, method)
             inquiry.advice += filter(None, [advise(inquiry)])
     except OutOfTime:
@@ -115,11 +112,6 @@ def verify(
     return verdict
 
 
-def _require_choice(what: str, choice: str, choices: tuple[Any, ...]) -> None:
-    if choice not in choices:
-        raise HardwireError(f"unknown {what}: {choice}", hint=f"choose from: {', '.join(choices)}")
-
-
 def _is_decidable(inquiry: Inquiry, method: str) -> bool:
     finite = isinstance(inquiry.other, Machine) and inquiry.other.is_finite
     return finite and inquiry.machine.is_finite and method in ("auto", "prove")
@@ -129,8 +121,7 @@ def _default_length(inquiry: Inquiry, method: str) -> int:
     machines = isinstance(inquiry.other, Machine) and method != "search"
     if method == "enumerate" or (machines and not _is_decidable(inquiry, method)):
         return length_for(len(inquiry.alphabet))
-    compiled_for = inquiry.other.metadata.max_length if isinstance(inquiry.other, Network) else None
-    return min(_PROOF_LENGTH, compiled_for or _PROOF_LENGTH)
+    return proof_length(inquiry.other)
 
 
 def _run(inquiry: Inquiry, method: str) -> None:
@@ -170,7 +161,12 @@ def _run(inquiry: Inquiry, method: str) -> None:
     for stage in stages:
         stage()
         if inquiry.satisfied or max(inquiry.proved, inquiry.checked) >= inquiry.max_length:
-            break
+            return
+    if not inquiry.notes and not inquiry.obstacle:
+        inquiry.notes.append(
+            f"no counterexample was found, but not every string to length {inquiry.max_length:,} "
+            "was run"
+        )
 
 
 def _decide(inquiry: Inquiry) -> None:

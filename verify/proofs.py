@@ -2,29 +2,36 @@
 
 import hashlib
 import math
+import operator
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 
-from hardwire.automata.machine import Machine
+from hardwire.automata.analysis.regular import product, shortest_difference
+from hardwire.automata.machine import Accept, Machine, Move
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text, replacing
 from hardwire.base.progress import OutOfTime, tick, time_limit
+from hardwire.base.strings import format_string
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import held, pieces
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected
 from hardwire.verify.checker.rules.wellformed import require
-from hardwire.verify.specification import Question
+from hardwire.verify.specification import Errors, Question
 from hardwire.verify.subjects.binding import bind, file_assumptions, question_for
+from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
 
 if TYPE_CHECKING:
     from hardwire.verify.checker.rules.registry import Checked
+
+_PROOF_LENGTH = 1_000_000
 
 
 class _Version(msgspec.Struct):
@@ -52,6 +59,12 @@ def network_digest(network: Network) -> str:
     return digest.hexdigest()
 
 
+def proof_length(subject: object) -> int:
+    """The length that a proof must reach, unless the user gives one."""
+    compiled_for = subject.metadata.max_length if isinstance(subject, Network) else None
+    return min(_PROOF_LENGTH, compiled_for or _PROOF_LENGTH)
+
+
 def write_proof(
     path: PathLike, invariant: Proof, question: Question, network: Network, dtype: str
 ) -> None:
@@ -69,72 +82,122 @@ def check_proof(
     machine: Machine,
     network: Network,
     *,
+    min_length: int = 0,
+    max_length: int | None = None,
+    dtype: object = None,
+    within: Machine | None = None,
+    errors: str = "both",
+    tolerance: float | None = None,
     z3: bool = False,
     smt_lib: PathLike | None = None,
     time: float = math.inf,
 ) -> Verdict:
     """Checks a proof file, and raises HardwireError with the cause unless it holds.
 
-    With `z3` the solver must agree too. `smt_lib` is a file to write its obligations to.
+    The first six keywords put the question, as they do to `verify`. The verdict states what the
+    proof establishes, and is `unknown` if that is less than was asked. With `z3` the solver must
+    agree too. `smt_lib` is a file to write its obligations to.
     """
     from hardwire.verify.checker.rules.registry import check
     from hardwire.verify.checker.setting import setting_for
 
     if not isinstance(machine, Machine) or not isinstance(network, Network):
         raise HardwireError("a proof is checked against a machine and a network")
-    network = bind(network, machine)
-    with _naming(proof):
-        certificate = _read(proof)
-        arithmetic, invariant = network.arithmetic(certificate.dtype), certificate.invariant
-        require(certificate.machine == machine_digest(machine), "it is for another machine")
-        require(
-            certificate.network == network_digest(network),
-            "it is for other weights, or another description of them",
-        )
-        within = (
-            parse_machine(certificate.within, f"the machine in {proof}")
-            if certificate.within
-            else None
-        )
-        question = question_for(
-            network, machine, within, certificate.errors, certificate.tolerance, arithmetic
+    require_lengths(min_length, max_length)
+    last = max(min_length, proof_length(network)) if max_length is None else max_length
+    network, wanted = bind(network, machine), network.arithmetic(dtype)
+    asked = question_for(network, machine, within, cast(Errors, errors), tolerance, wanted)
+
+    def unknown(why: str) -> Verdict:
+        return Verdict(
+            verdict="unknown",
+            min_length=min_length,
+            max_length=min_length - 1,
+            dtype=wanted.name,
+            detail=why,
         )
 
-        def unknown(why: str) -> Verdict:
-            first = invariant.min_length
-            return Verdict(
-                verdict="unknown",
-                min_length=first,
-                max_length=first - 1,
-                dtype=arithmetic.name,
-                detail=why,
-            )
-
-        try:
-            with time_limit(time):
-                setting = setting_for(question, network.cast(arithmetic), arithmetic)
-                checked = check(invariant, setting)
-                if smt_lib is not None:
-                    _export(smt_lib, checked)
-                detail = _second_opinion(checked) if z3 else ""
-        except OutOfTime:
-            return unknown("the time ran out, or z3 gave up")
-        except KeyboardInterrupt:
-            raise Interrupted(unknown("interrupted")) from None
+    try:
+        with _naming(proof), time_limit(time):
+            require_strings(asked, machine.alphabet, min_length, last)
+            certificate = _read(proof)
+            arithmetic, invariant = network.arithmetic(certificate.dtype), certificate.invariant
+            question = _question_of(certificate, proof, machine, network)
+            setting = setting_for(question, network.cast(arithmetic), arithmetic)
+            checked = check(invariant, setting)
+            gaps = _shortfalls(question, invariant, asked, min_length, last)
+            if smt_lib is not None:
+                _export(smt_lib, checked)
+            details = [_second_opinion(checked)] if z3 else []
+    except OutOfTime:
+        return unknown("the time ran out, or z3 gave up")
+    except KeyboardInterrupt:
+        raise Interrupted(unknown("interrupted")) from None
+    if gaps:
+        details.insert(0, f"the proof is valid, but of less than was asked: {'; '.join(gaps)}")
+    if question.within:
+        details.append(f"it keeps to the strings of:\n{question.within}")
     return Verdict(
-        verdict="proved",
+        verdict="unknown" if gaps else "proved",
         min_length=invariant.min_length,
         max_length=invariant.max_length,
         dtype=arithmetic.name,
         assumed=file_assumptions(network) | proof_assumptions(arithmetic),
-        within=within.source if within else None,
-        errors=certificate.errors,
+        within=question.within.source if question.within else None,
+        errors=question.errors,
         tolerance=question.tolerance,
         head=question.head,
-        detail="\n".join(
-            filter(None, [detail, f"it keeps to the strings of:\n{within}" if within else ""])
-        ),
+        detail="\n".join(details),
     )
+
+
+def _question_of(
+    certificate: Certificate, path: PathLike, machine: Machine, network: Network
+) -> Question:
+    """What a proof claims to answer."""
+    require(certificate.machine == machine_digest(machine), "it is for another machine")
+    require(
+        certificate.network == network_digest(network),
+        "it is for other weights, or another description of them",
+    )
+    text, arithmetic = certificate.within, network.arithmetic(certificate.dtype)
+    within = parse_machine(text, f"the machine in {path}") if text else None
+    question = question_for(
+        network, machine, within, certificate.errors, certificate.tolerance, arithmetic
+    )
+    # A file's machine accepts all that the proof judges, so it is not closed under prefixes here.
+    if within and question.within and shortest_difference(within, question.within) is not None:
+        within = replace(within, source=f"{within.source}, but not at every prefix of them")
+    question = replace(question, within=within)
+    first, last = certificate.invariant.min_length, certificate.invariant.max_length
+    require(last is None or first <= last, "it covers no length")
+    try:
+        require_strings(question, machine.alphabet, first, math.inf if last is None else last)
+    except HardwireError as error:
+        raise Rejected(error.cause) from None
+    return question
+
+
+def _shortfalls(
+    proved: Question, proof: Proof, asked: Question, first: int, last: int
+) -> list[str]:
+    """Each way in which a valid proof falls short of `asked`, from length `first` to `last`."""
+    gaps = []
+    if proof.min_length > first or (proof.max_length is not None and proof.max_length < last):
+        gaps.append(f"it does not cover lengths {first:,} to {last:,}")
+    if proved.errors not in ("both", asked.errors):
+        gaps.append(f"it rules out only {proved.errors}")
+    if (proved.tolerance or 0) > (asked.tolerance or 0):
+        gaps.append(f"its tolerance is over {asked.tolerance:g}")
+    if proved.within:
+        alphabet = asked.machine.alphabet
+        loops = tuple(Move("q", "q", symbol) for symbol in alphabet)
+        wanted = asked.within or Machine("dfa", "all", alphabet, ("q",), (Accept("q"),), loops)
+        covered = product(wanted, proved.within, operator.and_)
+        missed = shortest_difference(wanted, covered, first)
+        if missed is not None and len(missed) <= last:
+            gaps.append(f"it leaves out {format_string(missed)}")
+    return gaps
 
 
 @contextmanager

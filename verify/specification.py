@@ -25,7 +25,7 @@ Demand = tuple[float, ...] | tuple[tuple[float, float], ...]
 @dataclass(frozen=True)
 class Question:
     machine: Machine
-    within: Machine | None = None
+    within: Machine | None = None  # only its strings are judged, be they whole strings or prefixes
     errors: Errors = "both"
     outputs: tuple[str, ...] | None = None  # what a `next` or `lm` head scores; "" is the end
     listed: bool = False  # positions must hold plain sets of configurations, whatever the machine

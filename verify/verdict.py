@@ -69,7 +69,8 @@ class Verdict(Drawn):
             claim = f"each probability is within {self.tolerance:g} after every possible"
         else:
             claim = "they agree on every" if self.errors == "both" else f"{wrong} any"
-        return f"{claim} {strings} of {lengths}" + f" within {self.within}" * bool(self.within)
+        scope = " within" if self.head == "accept" else ", along the strings of"
+        return f"{claim} {strings} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
 
     def _headline(self, spell: Callable[[String], str] = format_string) -> str:
         arithmetic = {None: "", "real": " in real arithmetic"}.get(self.dtype, f" in {self.dtype}")

@@ -8,7 +8,7 @@ import hardwire
 from hardwire.verify import check_proof, verify
 from hardwire.verify.specification import Question
 
-from support.common import compiled, example, strings_up_to
+from support.common import ROOT, compiled, example, strings_up_to
 from support.naive import RANDOM
 
 
@@ -49,11 +49,69 @@ def test_a_proof_keeps_its_restriction(tmp_path):
     machine, network, path = pattern("1*"), hardwire.compile(pattern("1{0,2}|00")), tmp_path / "p"
     assert verify(machine, network, within=pattern("1+0*"), errors="false-accepts", proof=path)
     checked = check_proof(path, machine, network, z3=True)
+    assert checked.verdict == "unknown"
     assert "no false-accept on any string of any length within" in str(checked)
     assert str(pattern("1+0*")) in checked.detail
     path.write_text(path.read_text().replace("false-accepts", "both"))
     with pytest.raises(hardwire.HardwireError, match="output may be wrong"):
         check_proof(path, machine, network)
+
+
+PDFA = """pdfa p
+alphabet 0 1
+start p
+p -> q on 0 with {}
+p -> q on 1 with {}
+q -> q on 1 with 0.5
+stop q with 0.5"""
+ENDS_IN_1 = [
+    pattern(".*1"),
+    hardwire.parse("pda w\nalphabet 0 1\ndepth 1\nstart p\naccept q\np -> p on 0 1\np -> q on 1"),
+]
+
+
+@pytest.mark.parametrize("within", ENDS_IN_1, ids=["regex", "pda"])
+@pytest.mark.parametrize("method", ["auto", "enumerate", "prove", "search"])
+@pytest.mark.parametrize("to", ["srnn", "feedforward"])
+@pytest.mark.parametrize("head", ["next", "lm"])
+def test_within_judges_every_prefix_of_its_strings(head, to, method, within):
+    """Each network is wrong at the empty prefix alone, which `within` does not accept."""
+    if head == "lm":
+        machine, other = (hardwire.parse(PDFA.format(*row)) for row in [(0.5, 0.5), (0.25, 0.75)])
+    else:
+        machine, other = pattern("01*"), pattern("[01]1*")
+    network = hardwire.compile(other, to, head=head)
+    options = {"within": within, "method": method, "max_length": 6}
+    verdict = verify(machine, network, **options)
+    assert (verdict.verdict, verdict.counterexample) == (
+        ("unknown", None) if method == "prove" else ("refuted", ())
+    )
+    assert verify(machine, network, min_length=1, **options)
+
+
+def test_within_leaves_out_other_prefixes(tmp_path):
+    machine, network = pattern("0+|1+"), hardwire.compile(pattern("0+|1[01]*"), head="next")
+    assert verify(machine, network, within=pattern("0*1")).counterexample == ("1",)
+    verdict = verify(machine, network, within=pattern("(000)+"), proof=tmp_path / "p")
+    assert "of any length, along the strings of <text>" in str(verdict)
+    assert check_proof(tmp_path / "p", machine, network, within=pattern("(00)+"), z3=True)
+    assert not check_proof(tmp_path / "p", machine, network, within=pattern("0*1"))
+
+
+def test_two_pdfas_are_compared_at_every_prefix():
+    machine, other = (hardwire.parse(PDFA.format(*row)) for row in [(0.5, 0.5), (0.25, 0.75)])
+    assert verify(machine, other, within=pattern(".*1")).counterexample == ()
+
+
+def test_a_released_proof_that_skipped_prefixes_establishes_no_more():
+    """It judged the prefixes that its machine accepts. The network is wrong at another."""
+    machine, within, path = pattern("01*"), pattern(".*1"), ROOT / "tests/frozen/within-1.proof"
+    network = hardwire.load(path.with_name("within-1.safetensors"))
+    for options in ({}, {"within": within}):
+        verdict = check_proof(path, machine, network, **options)
+        assert verdict.verdict == "unknown"
+        assert "but not at every prefix" in str(verdict)
+    assert check_proof(path, machine, network, within=pattern("01*"), min_length=2)
 
 
 def test_marking_homework(cli):

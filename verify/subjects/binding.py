@@ -1,11 +1,12 @@
 """Fits a network to a machine's alphabet, and says what that assumes."""
 
 import json
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
 from hardwire.automata.analysis.graph import useful_states
+from hardwire.automata.analysis.regular import prefix_closure
 from hardwire.automata.machine import END, Machine
 from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.dtypes import Arithmetic
@@ -47,6 +48,7 @@ def question_for(
     arithmetic: Arithmetic | None = None,
 ) -> Question:
     """A pdfa and a language model are compared by their probabilities, and all else by signs."""
+    require_choice("kind of errors", errors, get_args(Errors))
     if within is not None:
         _require_scope(within, machine)
     outputs, is_model = None, False
@@ -56,6 +58,8 @@ def question_for(
             subject.require_threshold()
     elif isinstance(subject, Machine) and subject.kind == machine.kind == "pdfa":
         outputs, is_model = (*dict.fromkeys(machine.alphabet + subject.alphabet), END), True
+    if within and outputs is not None:  # such a head answers at every step along a string
+        within = prefix_closure(within)
     if not is_model or machine.kind != "pdfa":
         if tolerance is not None:
             raise HardwireError("a tolerance is for a pdfa against an `lm` head or another pdfa")
@@ -70,6 +74,11 @@ def question_for(
     if errors != "both":
         raise HardwireError(f"probabilities are compared here, so there are no {errors}")
     return Question(machine, within, errors, outputs, tolerance=tolerance)
+
+
+def require_choice(what: str, choice: str, choices: tuple[str, ...]) -> None:
+    if choice not in choices:
+        raise HardwireError(f"unknown {what}: {choice}", hint=f"choose from: {', '.join(choices)}")
 
 
 def _require_scope(within: Machine, machine: Machine) -> None:

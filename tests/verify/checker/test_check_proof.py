@@ -42,7 +42,8 @@ def test_the_checker_and_z3_agree(name, dtype, cli):
     files = f"example:{name}", "n.safetensors"
     status, first, _ = cli("verify", *files, "--dtype", dtype, "--proof", "p", "--json")
     assert status == 0
-    status, second, _ = cli("check-proof", "p", *files, "--z3", "--smt-lib", "o.smt2", "--json")
+    flags = "--dtype", dtype, "--z3", "--smt-lib", "o.smt2"
+    status, second, _ = cli("check-proof", "p", *files, *flags, "--json")
     assert status == 0
     assert all(
         json.loads(first)[key] == json.loads(second)[key]
@@ -68,6 +69,45 @@ def test_frozen_proofs_still_check(path):
         path.with_name(n) for n in (f"machine-1-{name}.machine", f"network-1-{name}.safetensors")
     )
     assert check_proof(path, hardwire.load(machine), hardwire.load(network)).verdict == "proved"
+
+
+@pytest.mark.parametrize(
+    ("made", "gap"),
+    [
+        (["--min-length", "2"], "does not cover lengths 0 to 1,000,000"),
+        (["--errors", "false-accepts"], "rules out only false-accepts"),
+        (["--within", "example:tomita1"], "leaves out 0"),
+    ],
+)
+def test_a_proof_of_less_than_was_asked_is_unknown(made, gap, cli):
+    compiled("parity").save("n.safetensors")
+    files = "example:parity", "n.safetensors"
+    assert cli("verify", *files, "--proof", "whole")[0] == 0
+    status, claim, _ = cli("verify", *files, "--proof", "p", *made)
+    assert status == 0
+    status, out, _ = cli("check-proof", "p", *files)
+    assert (status, gap in out) == (3, True)
+    assert claim.split(": ")[1][:35] in out
+    assert cli("check-proof", "p", *files, *made)[0] == 0
+    assert cli("check-proof", "whole", *files, *made)[0] == (3 if "--dtype" in made else 0)
+
+
+def test_a_proof_of_the_empty_string_alone_does_not_pass_a_wrong_network(proof):
+    machine, network = example("tomita1"), compiled("tomita2")
+    path = proof(machine, network, max_length=0)
+    verdict = check_proof(path, machine, network)
+    assert (verdict.verdict, verdict.min_length, verdict.max_length) == ("unknown", 0, 0)
+    assert check_proof(path, machine, network, max_length=0)
+    assert not check_proof(path, machine, network, max_length=1)
+
+
+def test_a_proof_with_a_wider_tolerance_is_of_less(proof):
+    machine = hardwire.ngram("a b\nb", order=2)
+    network = hardwire.compile(machine)
+    path = proof(machine, network, tolerance=0.5)
+    assert "tolerance is over 1e-05" in check_proof(path, machine, network).detail
+    assert not check_proof(path, machine, network, tolerance=0.4)
+    assert check_proof(path, machine, network, tolerance=0.6)
 
 
 def test_a_proof_is_bound_to_its_machine_and_weights(proof):
