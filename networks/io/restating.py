@@ -1,7 +1,10 @@
 """A description that is given for one of our own files, which already says how it is read."""
 
+from dataclasses import replace
+
 from hardwire.networks.io.description import Description
 from hardwire.networks.io.inputs import named, settled
+from hardwire.networks.metadata import KEY
 from hardwire.networks.network import Network
 
 # These say what the logits mean, and leave the computation as it is.
@@ -31,4 +34,7 @@ def restated(network: Network, description: Description) -> Network:
     )
     if inputs is not None and (unnamed or inputs != (wiring.inputs or network.alphabet)):
         changes |= {"inputs": inputs, "alphabet": named(inputs)}
+    if network.metadata.foreign:  # so that no advice is to give a flag that would be refused
+        fixed = ["activation"] * ("activation" in stored) + ["inputs"] * (not unnamed)
+        network = replace(network, origins=dict.fromkeys(fixed, KEY))
     return network.rewired(**changes) if changes else network

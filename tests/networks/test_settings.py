@@ -165,3 +165,20 @@ def test_the_alphabet_and_the_inputs_must_agree(tmp_path):
     loaded(Model().state_dict(), tmp_path)
     with pytest.raises(HardwireError, match="--alphabet says a b, but `inputs` says b a"):
         hardwire.load(tmp_path / "model.pt", alphabet="a b", describe={"inputs": ["b", "a"]})
+
+
+def test_unnamed_inputs_mean_the_same_to_accepts_and_verify():
+    rnn, readout = nn.RNN(2, 1, bias=False), nn.Linear(1, 1, bias=False)
+    rnn.weight_ih_l0.data[0] = torch.tensor([-12.0, 12])
+    rnn.weight_hh_l0.data[:], readout.weight.data[:] = 0, 1
+    network = hardwire.from_torch(rnn, readout)
+    assert network.accepts("01")
+
+    def verdict(alphabet, last):
+        machine = hardwire.parse(f'regex r\nalphabet {alphabet}\npattern ".*{last}"')
+        return verify(machine, network, min_length=1).verdict
+
+    assert (verdict("1 0", "1"), verdict("1 0", "0")) == ("proved", "refuted")
+    assert verdict("b a", "a") == "proved"
+    with pytest.raises(HardwireError, match="1 could be input 1, or input 0"):
+        verdict("1 2", "2")

@@ -10,17 +10,21 @@ from hardwire.automata.analysis.regular import prefix_closure
 from hardwire.automata.machine import END, Machine
 from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.io.description import Description
+from hardwire.networks.io.inputs import default_order
 from hardwire.networks.network import Network
 from hardwire.verify.specification import Errors, Question
 
+_KEYS = Description.__struct_fields__
 _TOLERANCE, _COARSE_TOLERANCE = 1e-5, 0.02  # the second is for 16 bits
 
 
 def bind(network: Network, machine: Machine) -> Network:
-    """A checkpoint whose inputs have no names takes the machine's symbols, in their order."""
+    """A checkpoint whose inputs have no names takes the machine's symbols."""
     if network.metadata.foreign and network.wiring.inputs is None:
         inputs: list[str | None] = [None] * network.token_count
-        for token, symbol in zip(network.tokens, machine.alphabet, strict=False):
+        symbols = tuple(default_order(network.alphabet, machine.alphabet, network.source))
+        for token, symbol in zip(network.tokens, symbols, strict=False):
             inputs[token] = symbol
         if len(network.tokens) != len(machine.alphabet):
             draft = json.dumps(msgspec.to_builtins(network.wiring) | {"inputs": inputs})
@@ -28,7 +32,7 @@ def bind(network: Network, machine: Machine) -> Network:
                 f"the network has {len(network.tokens)} inputs for {len(machine.alphabet)} symbols"
             )
             raise network.error(cause, f"edit this draft and give it to --describe: {draft}")
-        network = network.rewired(alphabet=machine.alphabet, inputs=tuple(inputs))
+        network = network.rewired(alphabet=symbols, inputs=tuple(inputs))
     if set(network.alphabet) != set(machine.alphabet):
         raise network.error(
             f"the network's alphabet ({listing(network.alphabet)}) is not that of "
@@ -126,4 +130,6 @@ def file_assumptions(network: Network) -> dict[str, Any]:
     if network.stack_width:
         assumed["stack_depth"] = network.wiring.stack_depth
     assumed["initial_state"] = "stored" if {"h0", "c0"} & network.tensors.keys() else "zero"
-    return assumed | ({"tensors": dict(network.origins)} if network.origins else {})
+    settings = {k: v for k, v in network.origins.items() if k in _KEYS and v != "ignored"}
+    tensors = {k: v for k, v in network.origins.items() if k not in settings}
+    return assumed | {k: v for k, v in {"tensors": tensors, "as stored in": settings}.items() if v}
