@@ -16,6 +16,11 @@ from hardwire.base.strings import String
 from hardwire.experiments.training.learner import Learner, Measure
 
 _KEY = "hardwire-training"
+_ADAM = {
+    "mean": "exp_avg",
+    "square": "exp_avg_sq",
+    "steps": "step",
+}  # in our file, and in torch
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -28,14 +33,14 @@ class Standing(msgspec.Struct, frozen=True):
     unknowns: int = 0  # rounds that ended with neither a proof nor a counterexample
     unfit: float | None = None  # the loss that the last round ended with, if it left errors
     counterexamples: tuple[String, ...] = ()
-    finished: bool = False
+    finished: bool = False  # nothing is left to resume, so another run may replace it
     format: int = 1
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     standing: Standing
-    tensors: dict[str, Tensor]  # `best.*`, and each part of the learner's state
+    tensors: dict[str, Tensor]  # `weights.*`, `best.*`, and each part of Adam's state
 
     def part(self, prefix: str) -> dict[str, Tensor]:
         named = (name.partition(".") for name in self.tensors)
@@ -45,9 +50,13 @@ class Checkpoint:
 
     def restore(self, learner: Learner) -> None:
         with torch.no_grad():
-            for part, tensors in learner.state.items():
-                for name, tensor in tensors.items():
-                    tensor.copy_(self.tensors[f"{part}.{name}"])
+            for name, weight in learner.weights.items():
+                weight.copy_(self.tensors[f"weights.{name}"])
+        state = {
+            number: {key: self.tensors[f"{part}.{name}"].clone() for part, key in _ADAM.items()}
+            for number, name in enumerate(learner.weights)
+        }
+        learner.optimizer.load_state_dict(learner.optimizer.state_dict() | {"state": state})
 
     def save(self, path: Path) -> None:
         metadata = {_KEY: msgspec.json.encode(self.standing).decode()}
@@ -57,8 +66,12 @@ class Checkpoint:
 
 def take(learner: Learner, standing: Standing, best: dict[str, Tensor] | None = None) -> Checkpoint:
     """Copies the learner's state. Its weights are also the best, unless `best` is given."""
-    parts = learner.state | {"best": best or learner.weights}
-    tensors = {f"{part}.{name}": t for part, named in parts.items() for name, t in named.items()}
+    tensors = {f"best.{name}": weight for name, weight in (best or learner.weights).items()}
+    for name, weight in learner.weights.items():
+        tensors[f"weights.{name}"] = weight
+        for part, key in _ADAM.items():  # Adam has no state before its first step
+            zero = torch.zeros(()) if key == "step" else torch.zeros_like(weight)
+            tensors[f"{part}.{name}"] = learner.optimizer.state[weight].get(key, zero)
     return Checkpoint(
         standing, {n: t.detach().to("cpu", copy=True).contiguous() for n, t in tensors.items()}
     )

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
-from torch.optim.adam import adam
 
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
@@ -17,8 +16,6 @@ from hardwire.networks.io.checkpoints import to_array, to_tensor
 from hardwire.networks.network import Network
 from hardwire.networks.recognizer import Recognizer
 
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-_ADAM |= {"amsgrad": False, "maximize": False}
 _PREFIX_SYMBOLS = 2**14  # in one call of a module that reads each prefix anew
 
 
@@ -64,13 +61,7 @@ class Learner:
         self.weights: dict[str, Tensor] = self.module.state_dict(keep_vars=True)
         for weight in self.weights.values():
             weight.requires_grad_().grad = torch.zeros_like(weight)
-        # Adam's state is held here, and not by an Optimizer, whose first use imports a compiler.
-        self.state = {
-            "weights": self.weights,
-            "mean": {name: torch.zeros_like(w) for name, w in self.weights.items()},
-            "square": {name: torch.zeros_like(w) for name, w in self.weights.items()},
-            "steps": {name: torch.zeros(()) for name in self.weights},
-        }
+        self.optimizer = torch.optim.Adam(self.weights.values())
 
     def network(self) -> Network:
         tensors = {name: to_array(tensor) for name, tensor in self.weights.items()}
@@ -79,28 +70,25 @@ class Learner:
     @torch.no_grad()
     def restart(self, network: Network) -> None:
         """Takes other weights of the same shapes, and forgets Adam's moments."""
-        for part in self.state.values():
-            for tensor in part.values():
-                tensor.zero_()
+        self.optimizer.state.clear()
         for name, weight in self.weights.items():
             weight.copy_(to_tensor(network.tensors[name]))
 
     def learn(self, batch: Batch, rate: float, clip: float, firmness: float = 0) -> None:
         """One step. `firmness` weighs a penalty on the top layer's distance from -1 and 1."""
         self.module.train()  # cuDNN keeps what a backward pass needs only in this mode
-        weights, means, squares, steps = (list(part.values()) for part in self.state.values())
-        gradients = [cast(Tensor, weight.grad).zero_() for weight in weights]
+        self.optimizer.zero_grad(set_to_none=False)
         asked = max(1, int(batch.answers.count_nonzero()))
         for _, summaries, answers in self._asked(batch):
             loss = self._loss(self._scored(summaries), answers)
             if firmness:
                 loss = loss + firmness * answers.shape[1] * (1 - summaries.square()).mean(1).sum()
             (loss / asked).backward()  # type: ignore[no-untyped-call]
-        norm = torch.nn.utils.clip_grad_norm_(weights, clip or math.inf)
+        norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), clip or math.inf)
         if not norm.isfinite():
             raise Diverged
-        with torch.no_grad():
-            adam(weights, gradients, means, squares, [], steps, lr=rate, **_ADAM)
+        self.optimizer.param_groups[0]["lr"] = rate
+        self.optimizer.step()
 
     @torch.no_grad()
     def measure(self, batches: Iterable[Batch]) -> Measure:
