@@ -1,15 +1,19 @@
 """Several subjects against one machine: in turn, or each on a worker of a cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from hardwire.automata.machine import Machine
-from hardwire.base.errors import HardwireError
+from hardwire.base.errors import HardwireError, within_memory
+from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.networks.network import Network
 from hardwire.verify.driver import verify
 from hardwire.verify.enumerate.workers import Lost, workers
 from hardwire.verify.verdict import Interrupted, Verdict
+
+_GRACE = 5.0  # seconds past its own time, for a worker to load torch and to report
 
 
 def verify_each(
@@ -21,13 +25,14 @@ def verify_each(
     """
 
     def here(path: str) -> Verdict:
-        return verify(machine, load(path), **options)
+        with within_memory():
+            return verify(machine, load(path), **options)
 
     if len(paths) == 1 or not options.get("scheduler"):
         yield from (partial(here, path) for path in paths)
         return
     remote = partial(partial(verify, **options), scheduler=None, workers=1)
-    first = options.get("min_length", 0)
+    first, seconds, grace = options.get("min_length", 0), options["time"], _GRACE
 
     def unknown(why: object) -> Verdict:
         lengths = {"min_length": first, "max_length": first - 1}
@@ -42,14 +47,25 @@ def verify_each(
             return partial(_raise, error)
 
     def finish(wait: Callable[[], Verdict]) -> Verdict:
+        """The earlier subjects are done, so this one has begun, and its time bounds the wait."""
+        nonlocal grace
         try:
-            return wait()
+            with time_limit(seconds + grace), within_memory():
+                return wait()
+        except OutOfTime:
+            grace = 0
+            return unknown(f"the {seconds:g} seconds ran out, with no word from the cluster")
         except Lost as lost:
             return unknown(lost)
         except KeyboardInterrupt:
             raise Interrupted(unknown("interrupted")) from None
 
-    with workers(machine, 1, options["scheduler"]) as pool:
+    with ExitStack() as stack:
+        try:
+            with time_limit(seconds + grace):
+                pool = stack.enter_context(workers(machine, 1, address := options["scheduler"]))
+        except OutOfTime:
+            raise HardwireError(f"cannot reach a Dask scheduler at {address} in time") from None
         yield from (partial(finish, wait) for wait in pool.ahead(map(start, paths)))
 
 

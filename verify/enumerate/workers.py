@@ -1,5 +1,6 @@
 """Threads, or a Dask cluster, behind one interface."""
 
+import itertools
 import os
 import pickle
 import sys
@@ -19,7 +20,8 @@ from hardwire.base.progress import OutOfTime, reporting, tick
 _S = TypeVar("_S")
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_POLL, _CONNECTING, _PATIENCE = 0.1, 10, 60  # seconds; the last is for a cluster with no workers
+_POLL, _CONNECTING, _CLOSING = 0.1, 10, 1  # seconds
+_PATIENCE = 60  # seconds, for a cluster that is silent or has no workers
 
 
 class Lost(Exception):
@@ -77,38 +79,64 @@ class _Threads(Workers[_S]):
 
 
 class _Cluster(Workers[_S]):
-    """Dask runs a lost worker's tasks again elsewhere. Where it cannot, they end in `Lost`."""
+    """Dask runs a lost worker's tasks again elsewhere. Where it cannot, they end in `Lost`.
+
+    A call that needs the scheduler's answer may never return, so the caller's thread makes none.
+    """
 
     def __init__(self, shared: _S, client: Any) -> None:
         # As a task and not as scattered data, it outlives the workers that hold it.
         super().__init__(client.submit(pickle.loads, pickle.dumps(shared), pure=False))
-        self._client, self._threads, self._asked = client, 0, 0.0
+        self._client, self._turns, self._closed = client, itertools.count(), threading.Event()
+        self._threads, self._staffed = sum(client.nthreads().values()), time.monotonic()
+        _detached(self._watch)
 
-    def size(self) -> int:
-        if time.monotonic() - self._asked > 1:
-            self._threads = 0
+    def _watch(self) -> None:
+        while not self._closed.wait(min(1, _PATIENCE / 4)):
             with suppress(Lost), _losing():
                 self._threads = sum(self._client.nthreads().values())
-            self._asked = time.monotonic()
+                self._staffed = time.monotonic() if self._threads else self._staffed
+
+    def close(self) -> None:
+        self._closed.set()
+        self._client.close()
+
+    def size(self) -> int:
         return self._threads
 
     def submit(self, function: Callable[[_S, _T], _R], item: _T) -> Callable[[], _R]:
         def wait() -> _R:
-            staffed = time.monotonic()
-            while True:
-                with _losing():
-                    try:
-                        result: _R = future.result(_POLL)
-                        return result
-                    except TimeoutError:
-                        tick("" if self.size() else "waiting for the cluster to have a worker")
-                staffed = time.monotonic() if self.size() else staffed
-                if time.monotonic() - staffed > _PATIENCE:
-                    raise Lost("the cluster has no workers")
+            result: futures.Future[_R] = _detached(future.result)
+            try:
+                while not futures.wait([result], _POLL).done:
+                    tick("" if self._threads else "waiting for the cluster to have a worker")
+                    if time.monotonic() - self._staffed > _PATIENCE:
+                        why = "does not answer" if self._threads else "has no workers"
+                        raise Lost(f"the cluster {why}")
+            finally:
+                if not result.done():
+                    _detached(future.cancel)
+            with _losing():
+                return result.result()
 
-        with _losing():
-            future = self._client.submit(function, self.shared, item, pure=False)
+        with _losing():  # the priority has tasks run in the order in which they are waited for
+            turn = -next(self._turns)
+            future = self._client.submit(function, self.shared, item, pure=False, priority=turn)
         return wait
+
+
+def _detached(call: Callable[[], _R]) -> futures.Future[_R]:
+    """Calls in a thread that nothing waits for, not even the end of the program."""
+    result: futures.Future[_R] = futures.Future()
+
+    def run() -> None:
+        try:
+            result.set_result(call())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result
 
 
 @contextmanager
@@ -122,6 +150,13 @@ def _losing() -> Iterator[None]:
         raise Lost("workers of the cluster kept dying") from None
     except (futures.CancelledError, ClosedClientError, OSError):
         raise Lost("the cluster was lost") from None
+    except (ImportError, RuntimeError) as error:
+        # The scheduler unpickles tasks too, and wraps what goes wrong.
+        if not isinstance(error, ImportError) and "deserializ" not in str(error):
+            raise
+        cause = f"the cluster cannot load its tasks: {error.__cause__ or error}"
+        hint = "install this release of Hardwire for the scheduler and for every worker"
+        raise HardwireError(cause.partition("\n")[0], hint=hint) from None
 
 
 def cores() -> int:
@@ -155,9 +190,22 @@ def _local(shared: _S, count: int) -> Iterator[Workers[_S]]:
 def _cluster(shared: _S, address: str) -> Iterator[Workers[_S]]:
     with needing("cluster"):
         from distributed import Client
-    try:
+
+    def connect() -> _Cluster[_S]:
         client: Any = Client(address, timeout=_CONNECTING, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise HardwireError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        yield _Cluster(shared, client)
+        return _Cluster(shared, client)
+
+    connecting, began = _detached(connect), time.monotonic()
+    try:
+        try:
+            while not futures.wait([connecting], _POLL).done:
+                tick(f"connecting to {address}")
+                if time.monotonic() - began > _CONNECTING + _CLOSING:
+                    raise OSError("it does not answer")
+            cluster = connecting.result()
+        except (OSError, ValueError) as error:
+            raise HardwireError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+        yield cluster
+    finally:
+        closing = _detached(lambda: connecting.result().close())
+        futures.wait([closing], _CLOSING if connecting.done() else 0)

@@ -2,12 +2,18 @@
 
 import json
 import os
+import signal
+import subprocess
+import sys
 import threading
 import time
 
+import dask
 import pytest
 from distributed import Client, LocalCluster
 
+from hardwire import HardwireError
+from hardwire.verify import several
 from hardwire.verify.enumerate import tasks, workers
 
 from support.planted import (
@@ -128,9 +134,82 @@ def test_worker_processes_that_die(deaths, tmp_path, monkeypatch):
         real, tasks._screen = tasks._screen, screen
 
     monkeypatch.setattr(workers, "_PATIENCE", 300)  # a busy computer restarts a worker slowly
-    with local_cluster(1, processes=True) as cluster, Client(cluster) as client:
+    # A task that always kills is given up at once, so that its verdict waits for no restart.
+    patience = dask.config.set({"distributed.scheduler.allowed-failures": int(deaths == 1)})
+    with patience, local_cluster(1, processes=True) as cluster, Client(cluster) as client:
         client.register_worker_callbacks(sabotage)
         verdict = enumerated(all_but(nth(2047)), scheduler=cluster.scheduler_address, time=300)
     assert os.listdir(tmp_path)
     assert verdict.verdict == ("refuted" if deaths == 1 else "unknown")
     assert deaths == 1 or "kept dying" in verdict.detail
+
+
+def test_a_stuck_worker_does_not_hold_several_subjects_past_their_time(cli, monkeypatch):
+    def block(sign):
+        while not os.path.exists(sign):
+            time.sleep(0.02)
+
+    monkeypatch.setattr(several, "_GRACE", 2)
+    with local_cluster(1) as cluster, Client(cluster, set_as_default=False) as client:
+        blocker = client.submit(block, os.path.abspath("thaw"), priority=1)
+        options = "--time=0", "--json", "--scheduler", cluster.scheduler_address
+        try:
+            status, output, _ = cli("verify", *["example:parity"] * 4, *options)
+            assert not blocker.done()
+        finally:
+            os.mkdir("thaw")
+    rows = [json.loads(line) for line in output.splitlines()]
+    assert (status, [row["verdict"] for row in rows]) == (3, ["unknown"] * 3)
+    assert all("no word from the cluster" in row["detail"] for row in rows)
+
+
+@pytest.fixture
+def scheduler(tmp_path):
+    """A scheduler in a process of its own, which a test may freeze."""
+    script = """if True:
+        import asyncio, distributed
+        async def serve():
+            async with distributed.Scheduler(
+                host="127.0.0.1", port=0, dashboard=False, dashboard_address="127.0.0.1:0"
+            ) as scheduler:
+                print(scheduler.address, flush=True)
+                await scheduler.finished()
+        asyncio.run(serve())
+    """
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as process:
+        try:
+            yield process, process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_a_frozen_scheduler_does_not_hold_a_verdict(when, scheduler, monkeypatch):
+    """It stays frozen until the test ends, so a call that waited for it would never return."""
+
+    def freezing(pool, *task):
+        process.send_signal(signal.SIGSTOP)
+        return submit(pool, *task)
+
+    (process, address), submit = scheduler, workers._Cluster.submit
+    monkeypatch.setattr(workers._Cluster, "submit", freezing)
+    if when == "before":
+        process.send_signal(signal.SIGSTOP)
+    verdict = enumerated(EVERYTHING, scheduler=address, time=5)
+    assert (verdict.verdict, "seconds ran out" in verdict.detail) == ("unknown", True)
+
+
+def test_a_worker_without_hardwire(address):
+    class Missing:
+        """Unpickles as Hardwire's objects do where it is not installed."""
+
+        def __reduce__(self):
+            return __import__, ("hardwire_that_is_not_installed",)
+
+    with (
+        workers.workers(Missing(), 1, address) as pool,
+        pytest.raises(HardwireError, match=r"(?s)No module named.*install this release"),
+    ):
+        pool.submit(max, 0)()
