@@ -18,7 +18,7 @@ from hardwire.automata.spec.parser import parse_machine
 from hardwire.automata.spec.printer import format_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.base.files import PathLike, read_text, require_writable, write_text
+from hardwire.base.files import PathLike, read_text, write_text
 
 EXAMPLE = "example:"
 _READERS = {
@@ -91,7 +91,6 @@ def require_savable(
     _require_format(path, [*others, *_WRITERS])
     if write := _WRITERS.get(_suffix(path)):  # not every format holds every symbol
         write(Machine("dfa", "empty", alphabet, ("q",), (), (), source=os.fspath(path)))
-    require_writable(path)
 
 
 def save_machine(machine: Machine, path: PathLike) -> None:

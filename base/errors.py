@@ -1,12 +1,15 @@
 """The one root error, and the places that errors point at."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hardwire.base.names import printable, quote
 
 _EXCERPT = 100
+# torch has a class for a GPU's lack of memory, but tells of the CPU's only in words.
+_NO_MEMORY = ("can't allocate memory", "not enough memory", "out of memory", "bad_alloc")
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,18 @@ class HardwireError(Exception):
 
 class HardwireWarning(UserWarning):
     """Input that is legal, but is probably not what its author meant."""
+
+
+@contextmanager
+def within_memory(hint: str = "") -> Iterator[None]:
+    """Turns a lack of memory, in Python or in torch, into our error."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        said = str(error).partition("\n")[0]
+        if not isinstance(error, MemoryError) and not any(sign in said for sign in _NO_MEMORY):
+            raise
+        raise HardwireError("out of memory" + f" ({said})" * bool(said), hint=hint) from None
 
 
 def listing(names: Iterable[str], most: int = 12) -> str:

@@ -11,6 +11,9 @@ def needing(extra: str) -> Iterator[None]:
     """Put this around the imports that come with one of pyproject.toml's extras."""
     try:
         yield
-    except ModuleNotFoundError as error:
+    except ImportError as error:
+        cause = f"this needs {error.name}, which is not installed"
+        if not isinstance(error, ModuleNotFoundError):
+            cause = f"a package of the extra `{extra}` is too old or broken: {error}"
         hint = f'in Hardwire\'s folder, run: pip install ".[{extra}]"'
-        raise HardwireError(f"this needs {error.name}, which is not installed", hint=hint) from None
+        raise HardwireError(cause, hint=hint) from None

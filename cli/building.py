@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import hardwire
-from hardwire.base.files import replacing, require_writable
-from hardwire.cli.inputs import load_machine, reading_flags
+from hardwire.base.files import as_written, write_text
+from hardwire.base.outputs import ANSWER_KEY
+from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
 from hardwire.cli.options import DTYPES
 from hardwire.cli.terminal import progress, say
 
@@ -58,27 +59,25 @@ def compile_command(
     from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
 
     require_network_suffix(output)
-    require_writable(output)
+    key_file = f"{output}.key.json"
+    guard_outputs((output, None), (None if scramble is None else key_file, ANSWER_KEY))
     with progress():
         loaded = load_machine(machine, **reading)
         network, margin = compile_machine(loaded, to, dtype, bidirectional, mask, head)
-        if scramble is None:
-            network.save(output)
-        else:
+        if scramble is not None:
             network, key = hardwire.scramble(network, scramble)
-            with replacing(f"{output}.key.json") as scratch:
-                scratch.write_text(json.dumps(key, indent=1) + "\n")
-                network.save(output)
+            write_text(key_file, json.dumps(key, indent=1) + "\n")
+        network.save(output)
     sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
     sizes += f", margin {margin:g}" * (network.head != "lm")
     say(f"wrote {output}: {network.architecture}, {sizes}, {network.dtype}")
     if scramble is not None:
-        say(f"wrote {output}.key.json: the answer key")
+        say(f"wrote {key_file}: the answer key")
     if not no_proof:
         from hardwire.verify import verify
 
         with progress():
-            stored = hardwire.load(output) if is_onnx_file(output) else network
+            stored = hardwire.load(as_written(output)) if is_onnx_file(output) else network
             verdict = verify(loaded, stored, method="prove", time=_PROOF_SECONDS)
         say(_how_far(verdict))
 

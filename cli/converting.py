@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from hardwire.cli.inputs import load_machine, reading_flags
+from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
 from hardwire.cli.terminal import progress, say
 
 
@@ -16,6 +16,7 @@ from hardwire.cli.terminal import progress, say
 @reading_flags
 def convert_command(machine: str, output: str, reading: dict[str, Any]) -> None:
     """Write MACHINE in the format that FILE's extension names, with the same language."""
+    guard_outputs((output, None))
     with progress():
         load_machine(machine, **reading).save(output)
     say(f"wrote {output}")

@@ -6,10 +6,16 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import require_writable, write_text
+from hardwire.base.files import write_text
 from hardwire.base.strings import String, parse_string, read_strings
 from hardwire.cli import exits
-from hardwire.cli.inputs import load_inspectable, load_machine, load_network, reading_flags
+from hardwire.cli.inputs import (
+    guard_outputs,
+    load_inspectable,
+    load_machine,
+    load_network,
+    reading_flags,
+)
 from hardwire.cli.options import dtype_option, verify_options
 from hardwire.cli.terminal import progress, say
 
@@ -28,6 +34,7 @@ def show_command(subject: str, output: str | None, reading: Any) -> None:
     from hardwire.render.pictures import save_picture
     from hardwire.render.summaries import summary
 
+    guard_outputs((output, None))
     with progress():
         loaded = load_inspectable(subject, **reading)
         if output:
@@ -78,7 +85,7 @@ def trace_command(
         raise click.UsageError("give either a string or --file")
     if output:
         picture_kind(output)
-        require_writable(output)
+    guard_outputs((output, None))
     with progress():
         pair = _pair(**subjects)
         symbols = _typed(string or "", pair) if file is None else _first_line(file, pair)
@@ -122,7 +129,7 @@ def report_command(
     if not output.lower().endswith((".html", ".htm")):
         raise HardwireError("a report's name must end in .html", Place(output))
     require_graphviz()
-    require_writable(output)
+    guard_outputs((output, None))
     with progress():
         options["within"] = options["within"] and load_machine(options["within"], **reading)
         narrowing = {key: options[key] for key in ("min_length", "within", "errors", "tolerance")}

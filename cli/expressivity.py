@@ -1,13 +1,12 @@
 """The commands `classify` and `claims`."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 import click
 
 from hardwire.cli import exits
-from hardwire.cli.inputs import load_machine, reading_flags
+from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
 from hardwire.cli.terminal import complain, progress, say
 
 
@@ -28,10 +27,9 @@ def classify_command(
     from hardwire.automata.loading import require_savable
     from hardwire.experiments.classification import classify
 
+    guard_outputs((output, None))
     with progress():
         loaded = load_machine(machine, **reading)
-        if output and Path(output).resolve() == Path(machine).resolve():
-            raise click.UsageError("--output would replace MACHINE itself")
         if output:
             require_savable(output, loaded.alphabet)
         found = classify(loaded, time, not no_architectures)

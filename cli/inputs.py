@@ -1,7 +1,6 @@
 """How commands read the files that they are given, and check those that they will write."""
 
-import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +8,7 @@ import click
 
 import hardwire
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import require_writable
+from hardwire.base.outputs import Output, guard
 
 if TYPE_CHECKING:
     from hardwire.automata.machine import Machine
@@ -66,11 +65,14 @@ def load_inspectable(path: str, **reading: Any) -> "Machine | Network":
     return loaded
 
 
-def require_output(flag: str, output: str | None, *inputs: str | None) -> None:
-    """Before long work: any `output` can be written, and is none of the `inputs`."""
-    if output is None:
-        return
-    for path in filter(None, inputs):
-        if os.path.realpath(output) == os.path.realpath(path):
-            raise click.UsageError(f"{flag} would overwrite {path}")
-    require_writable(output)
+def guard_outputs(*outputs: Output, flags: Collection[str] = ("output",)) -> None:
+    """Every command that writes calls this first. `flags` are the parameters that name outputs.
+
+    Any other free text on the command line may name an input, so no command can forget one.
+    """
+    context, inputs = click.get_current_context(), list[Any]()
+    for parameter in context.command.params:
+        if parameter.type is click.STRING and parameter.name not in flags:
+            value = context.params.get(str(parameter.name))
+            inputs += value if isinstance(value, tuple) else [value]
+    guard(outputs, inputs)

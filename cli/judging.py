@@ -8,8 +8,9 @@ import click
 
 import hardwire
 from hardwire.base.errors import HardwireError
+from hardwire.base.outputs import PROGRESS, PROOF, SMT_LIB
 from hardwire.cli import exits
-from hardwire.cli.inputs import load_machine, load_network, reading_flags, require_output
+from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
 from hardwire.cli.options import DTYPES, dtype_option, verify_options
 from hardwire.cli.terminal import complain, progress, say
 
@@ -39,15 +40,15 @@ def verify_command(
     Exits 0 if so, 1 with a counterexample, 2 on bad input, and 3 if it is unknown.
     """
     from hardwire.verify import Interrupted
-    from hardwire.verify.dataset import require_new_folder, require_writable_folder, write_dataset
+    from hardwire.verify.dataset import dataset_files, require_new_folder, write_dataset
     from hardwire.verify.several import verify_each
 
     if (options["proof"] or output or options["resume"]) and len(subjects) > 1:
         raise click.UsageError("--proof, --output and --resume take one subject")
-    require_output("--proof", options["proof"], machine, options["within"], options["resume"])
+    files = (options["proof"], PROOF), (options["resume"], PROGRESS), *dataset_files(output)
+    guard_outputs(*files, flags=("proof", "resume", "output"))
     if output:
         require_new_folder(output)
-        require_writable_folder(output)
     with progress():
         key = load_machine(machine, **reading)
         options["within"] = options["within"] and load_machine(options["within"], **reading)
@@ -111,7 +112,7 @@ def check_proof_command(
     """
     from hardwire.verify import Interrupted, check_proof
 
-    require_output("--smt-lib", options["smt_lib"], proof, machine, net, options["within"])
+    guard_outputs((options["smt_lib"], SMT_LIB), flags=("smt_lib",))
     try:
         with progress():
             key, network = load_machine(machine, **reading), load_network(net, **reading)

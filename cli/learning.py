@@ -3,16 +3,19 @@
 import json
 import math
 import os
-from dataclasses import fields
+import time
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 import hardwire
-from hardwire.base.errors import HardwireError, Place
+from hardwire.base.errors import Place
+from hardwire.base.outputs import CHECKPOINT
+from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.cli import exits
-from hardwire.cli.inputs import load_machine, load_network, reading_flags
+from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
 from hardwire.cli.terminal import complain, progress, say
 
 if TYPE_CHECKING:
@@ -81,7 +84,7 @@ def train_command(source: str, output: str, init: str | None, reading: Any, **op
     Exits 2 if training diverges. With --repair, it exits as `verify` does.
     """
     from hardwire.automata.formats.drawing import split_symbols
-    from hardwire.experiments.training.driver import Drawn, train
+    from hardwire.experiments.training.driver import PREPARING_SECONDS, Drawn, train
     from hardwire.experiments.training.folders import read_dataset
     from hardwire.experiments.training.initialise import Design
     from hardwire.experiments.training.run import Schedule
@@ -95,21 +98,30 @@ def train_command(source: str, output: str, init: str | None, reading: Any, **op
     repair = options["repair"] or options["repair_to"] is not None
     if options["time"] is None:
         options["time"] = _REPAIR_SECONDS if repair else math.inf
-    with progress():
+    guard_outputs((output, None), (f"{output}.checkpoint", CHECKPOINT))
+
+    def read() -> "tuple[Drawn | Dataset, Design | hardwire.Network]":
         start: Design | hardwire.Network = Design(**given_to(Design))
         if init:
             _refuse(given_to(Design), "--init keeps its network's form")
             start = load_network(init, **reading)
-        data: Drawn | Dataset
         if os.path.isdir(source):
             _refuse(given_to(Drawn), "a folder's strings are already drawn")
             alphabet = reading["alphabet"] and split_symbols(reading["alphabet"], Place(source))
-            data = read_dataset(source, alphabet, continuations=start.head == "next")
-        else:
-            data = Drawn(load_machine(source, **reading), **given_to(Drawn))
-        others = {name: options[name] for name in ("repair_to", "threshold", "resume")}
-        schedule = Schedule(**given_to(Schedule))
-        outcome = train(data, start, schedule, repair=repair, output=output, **others)
+            return read_dataset(source, alphabet, continuations=start.head == "next"), start
+        return Drawn(load_machine(source, **reading), **given_to(Drawn)), start
+
+    others = {name: options[name] for name in ("repair_to", "threshold", "resume")}
+    schedule, began = Schedule(**given_to(Schedule)), time.monotonic()
+    try:
+        with progress():
+            with time_limit(max(schedule.time, PREPARING_SECONDS)):
+                data, start = read()
+            schedule = replace(schedule, time=schedule.time - (time.monotonic() - began))
+            outcome = train(data, start, schedule, repair=repair, output=output, **others)
+    except OutOfTime:
+        complain("note", "the time ran out before training began, so nothing was written")
+        return exits.UNKNOWN
     return _report(outcome, output, repair)
 
 
@@ -132,9 +144,6 @@ def _report(outcome: "Outcome", output: str, repair: bool) -> int:
     say(f"{work}; validation: loss {loss:.3g}" + f", {fit}" * (network.head != "lm"))
     if outcome.verdict is not None:
         say(outcome.verdict)
-    if outcome.ending == "diverged":
-        cause = f"training diverged in epoch {outcome.epochs + 1:,}, and this is from before that"
-        raise HardwireError(cause, Place(output), hint="lower --rate, and add --resume")
     if note := _ENDINGS[outcome.ending]:
         complain("note", note)
     if outcome.ending == "interrupted":
@@ -168,6 +177,7 @@ def extract_command(
     from hardwire.automata.loading import require_savable
     from hardwire.experiments.extraction import extract
 
+    guard_outputs((output, None))
     with progress():
         network = load_network(net, **reading)
         if output:

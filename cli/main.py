@@ -3,7 +3,6 @@
 import atexit
 import gc
 import io
-import os
 import sys
 import traceback
 import warnings
@@ -11,7 +10,8 @@ from collections.abc import Sequence
 
 import click
 
-from hardwire.base.errors import HardwireError, HardwireWarning
+from hardwire.base.errors import HardwireError, HardwireWarning, within_memory
+from hardwire.base.files import all_or_nothing
 from hardwire.cli import exits
 from hardwire.cli.building import compile_command
 from hardwire.cli.converting import convert_command, examples_command
@@ -22,7 +22,7 @@ from hardwire.cli.learning import extract_command, train_command
 from hardwire.cli.modelling import ngram_command
 from hardwire.cli.running import run_command
 from hardwire.cli.sampling import sample_command
-from hardwire.cli.terminal import complain
+from hardwire.cli.terminal import complain, settle
 
 
 @click.group(
@@ -64,7 +64,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with warnings.catch_warnings(action="always", category=HardwireWarning):
             warnings.showwarning = lambda message, *_, **__: complain("warning", message)
-            with hardwire.make_context("hardwire", list(arguments)) as context:
+            with (
+                within_memory(),
+                all_or_nothing(),
+                hardwire.make_context("hardwire", list(arguments)) as context,
+            ):
                 return int(hardwire.invoke(context) or exits.OK)
     except click.exceptions.Exit as stop:
         return stop.exit_code
@@ -75,10 +79,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         complain("stopped", "interrupted; no file was left half written")
         return exits.INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        settle(sys.stdout)
         return exits.BROKEN_PIPE
-    except (HardwireError, MemoryError) as error:
-        complain("error", str(error) or "out of memory")
+    except (HardwireError, OSError) as error:  # click lets a failure to print --help through
+        complain("error", error)
+        settle(sys.stdout)
         return exits.BAD_INPUT
     except Exception:
         complain("internal error", f"please report this bug\n{traceback.format_exc()}")

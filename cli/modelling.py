@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from hardwire.cli.inputs import guard_outputs
 from hardwire.cli.terminal import progress, say
 
 
@@ -30,6 +31,7 @@ def ngram_command(text: str, output: str, **options: Any) -> None:
     from hardwire.base.files import read_text
 
     require_savable(output, others=[".arpa"])
+    guard_outputs((output, None))
     with progress():
         model = estimate(read_text(text, limits.STRINGS_BYTES), text, **options)
         machine = save_ngrams(model, output)

@@ -6,7 +6,7 @@ import click
 
 import hardwire
 from hardwire.base.strings import format_string
-from hardwire.cli.inputs import load_inspectable, reading_flags
+from hardwire.cli.inputs import guard_outputs, load_inspectable, reading_flags
 from hardwire.cli.terminal import progress, say
 
 
@@ -30,12 +30,11 @@ def sample_command(
     """
     from hardwire.experiments.likelihood import is_language_model
     from hardwire.experiments.sampling import draw
-    from hardwire.verify.dataset import require_new_folder, require_writable_folder, write_dataset
+    from hardwire.verify.dataset import dataset_files, require_new_folder, write_dataset
 
     if output and not force:
         require_new_folder(output, "name a new one, or add --force")
-    if output:
-        require_writable_folder(output)
+    guard_outputs(*dataset_files(output))
     with progress():
         loaded = load_inspectable(source, **reading)
         labelled, generated = draw(loaded, **drawing), is_language_model(loaded)

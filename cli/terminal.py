@@ -1,11 +1,13 @@
 """Results go to standard output; progress and diagnostics go to standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
+from hardwire.base.errors import HardwireError
 from hardwire.base.names import printable
 from hardwire.base.progress import reporting
 
@@ -16,11 +18,27 @@ _QUIET_SECONDS = 1.0
 
 
 def say(text: object) -> None:
-    print(_safe(text), flush=True)
+    try:
+        print(_safe(text), flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise HardwireError(f"cannot write to standard output: {error.strerror}") from None
 
 
 def complain(kind: str, text: object) -> None:
-    print(f"{kind}: {_safe(text)}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # there is nowhere left to say so, and the exit status still tells
+        print(f"{kind}: {_safe(text)}", file=sys.stderr)
+    settle(sys.stderr)
+
+
+def settle(stream: TextIO | None) -> None:
+    """Flushes, or drops what cannot be written: Python would try again at its exit, and fail."""
+    if stream:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _safe(text: object) -> str:

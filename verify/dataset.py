@@ -6,7 +6,6 @@ follow. `next-symbols.jsonl` has a line for each string labelled 1: what may fol
 
 import json
 import math
-import os
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -19,12 +18,8 @@ import msgspec
 
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
-from hardwire.base.files import (
-    PathLike,
-    naming,
-    replacing,
-    require_writable,
-)
+from hardwire.base.files import PathLike, delete, naming, replacing
+from hardwire.base.outputs import DATA, Output
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
 from hardwire.verify.specification import Question
@@ -68,10 +63,10 @@ def require_new_folder(folder: PathLike, hint: str = "name a new one") -> None:
             raise HardwireError("this folder is not empty", Place(str(folder)), hint=hint)
 
 
-def require_writable_folder(folder: PathLike) -> None:
-    """Tries the first thing that `write_dataset` would make."""
-    path = Path(folder, STRINGS)
-    require_writable(next((p for p in (path, *path.parents) if os.path.exists(p.parent)), path))
+def dataset_files(folder: PathLike | None) -> list[Output]:
+    """What `write_dataset` may write, for the guard."""
+    names = (STRINGS, LABELS, CONTINUATIONS)
+    return [(Path(folder, name), DATA) for name in names] if folder else []
 
 
 def write_dataset(
@@ -88,14 +83,13 @@ def write_dataset(
         except HardwireError as error:
             cause = f"{machine.source}: {CONTINUATIONS} is left out: {error.cause}"
             warnings.warn(cause, HardwireWarning, stacklevel=2)
-    with naming(folder, "write"), ExitStack() as stack:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
         for name, lines in files.items():
-            scratch = stack.enter_context(replacing(Path(folder, name)))
+            scratch = stack.enter_context(replacing(Path(folder, name), parents=True))
             with scratch.open("w", encoding="utf-8", newline="\n") as file:
                 file.writelines(line + "\n" for line in lines)
         if CONTINUATIONS not in files:  # an old one would belong to other strings
-            Path(folder, CONTINUATIONS).unlink(missing_ok=True)
+            delete(Path(folder, CONTINUATIONS))
 
 
 def _spell(string: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from hardwire.automata.analysis.regular import product, shortest_difference
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike
+from hardwire.base.outputs import PROGRESS, PROOF, guard
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.networks.dtypes import arithmetic_named
 from hardwire.networks.io.storage import is_network_file
@@ -71,6 +72,8 @@ def verify(
         raise HardwireError("the count must be positive, and the seed and the time not negative")
     if proof and is_network_file(proof):
         raise HardwireError("a proof cannot take a network file's name", Place(str(proof)))
+    sources = [getattr(given, "source", None) for given in (machine, subject, within)]
+    guard([(proof, PROOF), (resume, PROGRESS)], sources)
 
     if isinstance(subject, Network):
         arithmetic, subject = subject.arithmetic(dtype), bind(subject, machine)

@@ -16,7 +16,8 @@ from hardwire.automata.machine import Accept, Machine, Move
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, read_text, replacing
+from hardwire.base.files import PathLike, all_or_nothing, read_text, replacing
+from hardwire.base.outputs import SMT_LIB, guard
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.base.strings import format_string
 from hardwire.networks.network import Network
@@ -77,6 +78,7 @@ def write_proof(
         scratch.write_bytes(msgspec.json.encode(certificate) + b"\n")
 
 
+@all_or_nothing()
 def check_proof(
     proof: PathLike,
     machine: Machine,
@@ -103,6 +105,10 @@ def check_proof(
 
     if not isinstance(machine, Machine) or not isinstance(network, Network):
         raise HardwireError("a proof is checked against a machine and a network")
+    guard(
+        [(smt_lib, SMT_LIB)],
+        [proof, machine.source, network.source, within.source if within else None],
+    )
     require_lengths(min_length, max_length)
     last = max(min_length, proof_length(network)) if max_length is None else max_length
     network, wanted = bind(network, machine), network.arithmetic(dtype)

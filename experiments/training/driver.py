@@ -1,5 +1,6 @@
 """`train`: from a machine or a dataset to a network, and with repair, on to a verdict."""
 
+import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -9,8 +10,8 @@ import torch
 
 from hardwire.automata.machine import Machine
 from hardwire.automata.sampling.sampler import sample
-from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, require_writable
+from hardwire.base.errors import HardwireError, Place, within_memory
+from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.experiments.sampling import generate
 from hardwire.experiments.training import checkpoint
@@ -28,8 +29,9 @@ from hardwire.verify import Verdict
 from hardwire.verify.dataset import Dataset
 from hardwire.verify.subjects.binding import bind
 
-Ending = Literal["fitted", "epochs", "time", "interrupted", "diverged", "agrees", "too long"]
+Ending = Literal["fitted", "epochs", "time", "interrupted", "agrees", "too long"]
 
+PREPARING_SECONDS = 3  # are allowed for the data even under `--time 0`, which gives the start
 _PROBES = 256  # strings on which softening must keep the scores
 
 
@@ -64,7 +66,10 @@ def train(
     output: PathLike | None = None,
     resume: bool = False,
 ) -> Outcome:
-    """Time, Ctrl-C and divergence all end it with the best network so far, and a checkpoint."""
+    """Time and Ctrl-C end it with the best network so far, and a checkpoint.
+
+    It raises OutOfTime if the time ends before there is a network that has been measured.
+    """
     if repair and not isinstance(data, Drawn):
         raise HardwireError("--repair needs a machine to verify against, and this is a folder")
     device = device_named(schedule.device)
@@ -77,22 +82,30 @@ def train(
     if repair and network.head == "lm":
         raise HardwireError("--repair is for the heads `accept` and `next`")
     learner = Learner(network, device, schedule.truncate, schedule.squared)
+    deadline = time.monotonic() + schedule.time
     # TF32 would train other functions than the float32 ones that are then verified.
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-        lessons = _lessons(data, network, learner.unrolls, schedule.seed)
-        if isinstance(start, Network) and start.metadata.machine and not stored:
-            soften(learner, list(batches(lessons[:_PROBES], _PROBES, device)))
-        run = Run(learner, lessons, schedule, path)
+        with time_limit(max(schedule.time, PREPARING_SECONDS)):
+            lessons = _lessons(data, network, learner.unrolls, schedule.seed)
+            if isinstance(start, Network) and start.metadata.machine and not stored:
+                soften(learner, list(batches(lessons[:_PROBES], _PROBES, device)))
+            run = Run(learner, lessons, schedule, path)
         if stored and path:
             checkpoint.require_same_run(stored, run.state, path)
             run.resume(stored)
-        run.save()  # a path that cannot be written shows before the work
         repairer = None
         if repair and isinstance(data, Drawn):
             design = start if isinstance(start, Design) else None
             repairer = Repairer(run, data.machine, (data.min_length, repair_to), design)
-        ending = _ending(run, repairer, schedule)
-    run.note(finished=ending not in ("time", "interrupted", "diverged"))
+        try:
+            ending = _ending(run, repairer, schedule.loss, deadline - time.monotonic())
+        except Diverged:
+            raise _divergence(run, path) from None
+        except HardwireError:
+            if run.standing.epoch:
+                run.save()
+            raise
+    run.note(finished=ending in ("fitted", "agrees", "too long"))
     run.save()
     judged = repairer.best if repairer else None
     network, measure, verdict = judged or (run.best(), run.standing.best, None)
@@ -106,7 +119,7 @@ def _stored(path: Path, resume: bool) -> checkpoint.Checkpoint | None:
     if resume:
         return checkpoint.read_checkpoint(path)
     standing = checkpoint.read_checkpoint(path).standing if path.exists() else None
-    if standing and standing.epoch and not standing.finished:
+    if standing and not standing.finished:
         hint = "add --resume to go on with it, or delete it"
         raise HardwireError("this holds an unfinished run", Place(str(path)), hint=hint)
     return None
@@ -115,7 +128,6 @@ def _stored(path: Path, resume: bool) -> checkpoint.Checkpoint | None:
 def _require_savable(network: Network, output: PathLike) -> None:
     """Before the work, and not after it."""
     require_network_suffix(output)
-    require_writable(output)
     if is_onnx_file(output):
         from hardwire.networks.onnx.export import export
 
@@ -152,20 +164,23 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
     return teacher.from_machine(machine, rng.sample(strings, count), prefixes)
 
 
-def _ending(run: Run, repairer: Repairer | None, schedule: Schedule) -> Ending:
+def _ending(run: Run, repairer: Repairer | None, loss: float, seconds: float) -> Ending:
     try:
-        with time_limit(schedule.time):
+        with time_limit(seconds), within_memory("lower --batch"):
             if repairer:
-                return "agrees" if repairer.repair(schedule.loss) else "too long"
-            return "fitted" if run.fit(schedule.loss) else "epochs"
+                return "agrees" if repairer.repair(loss) else "too long"
+            return "fitted" if run.fit(loss) else "epochs"
     except OutOfTime:
         return "time"
     except KeyboardInterrupt:
         return "interrupted"
-    except Diverged:
-        return "diverged"
-    except torch.OutOfMemoryError:
-        run.save()
-        raise HardwireError(
-            "the device is out of memory", hint="lower --batch, and --resume"
-        ) from None
+
+
+def _divergence(run: Run, path: Path | None) -> HardwireError:
+    """Keeps the last whole epoch. With none, a new run may take the checkpoint's place."""
+    epochs = run.standing.epoch
+    run.note(finished=not epochs)
+    run.save()
+    places = [Place(str(path))] if path else []
+    hint = "lower --rate" + ", and add --resume" * bool(epochs)
+    return HardwireError(f"training diverged in epoch {epochs + 1:,}", *places, hint=hint)

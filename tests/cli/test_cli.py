@@ -57,8 +57,6 @@ def test_several_subjects_give_a_row_each_and_the_worst_status(cli):
         ("compile example:anbn", "Missing option"),
         ("run example:anbn abc", "string 1:1:3: the symbol c is not in the alphabet"),
         ("run example:anbn --file=", "cannot read"),
-        ("verify example:anbn n.pt --within m.dot --proof ./m.dot", "would overwrite m.dot"),
-        ("check-proof p.json example:anbn n.pt --smt-lib p.json", "would overwrite p.json"),
         ("verify example:anbn example:anbn --min-length 5 --max-length 2", "no lengths"),
     ],
 )

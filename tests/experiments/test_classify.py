@@ -103,5 +103,5 @@ def test_the_manual_shows_what_is_printed(cli):
 def test_the_input_is_not_replaced_and_the_time_is_a_number(cli):
     example("parity").save("mine.machine")
     status, _, errors = cli("classify", "mine.machine", "-o", "./mine.machine")
-    assert (status, "would replace MACHINE" in errors) == (2, True)
+    assert (status, "which is an input" in errors) == (2, True)
     assert cli("classify", "mine.machine", "--time", "nan")[0] == 2

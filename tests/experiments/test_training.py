@@ -196,6 +196,24 @@ def test_weights_that_overflow_from_the_start_leave_a_checkpoint_that_opens(cli)
     command = "train", "example:anbn", "--init", "huge.pt", "--count", 20, "-o", "net.pt"
     for flags in ([], ["--resume"], []):
         assert "diverged in epoch 1" in cli(*command, *flags)[2]
+    assert not Path("net.pt").exists()
+
+
+@pytest.mark.parametrize("limit", [("--epochs", 1), ("--time", 0)])
+def test_a_checkpoint_that_asks_for_resume_is_kept(limit, cli):
+    command = "train", "example:parity", "--arch", "srnn", *QUICK, *limit, "-o", "net.pt"
+    assert "add --resume" in cli(*command)[2]
+    kept = Path("net.pt.checkpoint").read_bytes()
+    status, _, error = cli(*command, "--seed", 1)
+    assert (status, "unfinished run" in error) == (2, True)
+    assert Path("net.pt.checkpoint").read_bytes() == kept
+
+
+def test_the_time_covers_drawing_the_strings(cli, monkeypatch):
+    monkeypatch.setattr("hardwire.experiments.training.driver.PREPARING_SECONDS", 0)
+    flags = "--arch", "srnn", "--count", 3_000_000, "--time", 0.2
+    status, _, error = cli("train", "example:parity", *flags, "-o", "net.pt")
+    assert (status, "before training began" in error, list(Path().iterdir())) == (3, True, [])
 
 
 def test_divergence_keeps_the_last_good_weights(cli):
