@@ -108,7 +108,8 @@ def _require_prefixes(question: Question) -> None:
 def file_assumptions(network: Network) -> dict[str, Any]:
     """All that a checkpoint did not say itself, under the keys that `--describe` would set."""
     heads: dict[str, Any] = {"softmax": "exact, of the logits"} if network.head == "lm" else {}
-    silent = [symbol for symbol in (*network.alphabet, END) if symbol not in network.outputs]
+    outputs = network.outputs
+    silent = [symbol for symbol in (*network.alphabet, END) if symbol not in outputs]
     if network.head != "accept" and silent:
         heads["not judged, for want of an output"] = silent
     if not network.metadata.foreign:
