@@ -33,7 +33,7 @@ OPERATIONS = ELEMENTWISE | {
     "slice",  # (x; start, stop)
     "sum",  # (x, y, ...; weights): weights[0] @ x + weights[1] @ y + ...
     "lookup",  # (token; weights): the same for a one-hot token, with no arithmetic
-    "select",  # (token, x; weights): weights[token] @ x
+    "select",  # (token, x; weights): weights[token] @ x, with the matrices one under another
     "shift",  # (window, x): drops the window's oldest entries, and appends x
     # These remember their arguments at other steps. The stock modules give their equations.
     "stack",  # (push, pop, value; depth): the top cell after this step
@@ -57,6 +57,11 @@ class Node:
     number: int = field(default_factory=count().__next__)  # above those of its arguments
 
     def __post_init__(self) -> None:
+        sizes = [x.size for x in self.args]
+        if self.op in ELEMENTWISE and set(sizes) != {self.size}:
+            raise NoRule(f"the arguments of `{self.op}` differ in size")
+        if self.op == "sum" and [w.size / self.size for w in self.data["weights"]] != sizes:
+            raise NoRule("the weights of a `sum` do not fit its arguments")
         # The rules for the fused gates rest on gates and additions of at most 1.
         if self.op in ("accumulate", "blend") and self.args[0].op != "sigmoid":
             raise NoRule(f"the gate of `{self.op}` is not a sigmoid")

@@ -87,7 +87,7 @@ def test_a_full_matrix_stays_dense(tmp_path, all_is_large):
 def test_a_step_does_not_depend_on_the_one_before(target):
     network, rng = hardwire.compile(RING, target), np.random.default_rng(0)
     used, kernel = Equations(network).step, Intervals(DTYPES["float32"])
-    width = used.ones[0].start
+    width = sum(node.size for node in Equations(network).inputs)
     for _ in range(8):
         points = np.where(rng.random((2, width)) < 0.02, 1.0, -1.0)
         x, everything = Batch.of(Box(points, points)), range(used.width)

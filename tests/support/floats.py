@@ -40,7 +40,7 @@ class Floats:
     lookup = sum
 
     def select(self, token, x, weights):
-        return np.einsum("pt,tij,pj->pi", token, [w.dense for w in weights], x)
+        return np.einsum("pt,tij,pj->pi", token, np.split(weights.dense, token.shape[1]), x)
 
     def shift(self, window, x):
         return np.hstack([window[:, x.shape[1] :], x])

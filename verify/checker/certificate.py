@@ -49,7 +49,7 @@ class CellKind(Struct, array_like=True):
     lo: tuple[float, ...]  # the value as it was pushed; it may since have drifted by `tolerance`
     hi: tuple[float, ...]
     under: list[Index]  # the kinds that may lie directly under it
-    counts: bool = False  # see memory/stack_counter.py
+    counts: bool = False  # see memory/stack.py
 
 
 class Edge(Struct, frozen=True, array_like=True):

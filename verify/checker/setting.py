@@ -8,7 +8,9 @@ import msgspec
 from hardwire.automata.analysis.regular import reverse
 from hardwire.automata.machine import Machine
 from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.graph import NoRule
 from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.specification import Question
 
@@ -26,7 +28,10 @@ class Setting:
 
     @cached_property
     def equations(self) -> Equations:
-        return Equations(self.network)
+        try:
+            return Equations(self.network)
+        except NoRule as error:
+            raise Rejected(str(error)) from None
 
 
 def setting_for(question: Question, network: Network, arithmetic: Arithmetic) -> Setting:

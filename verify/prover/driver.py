@@ -42,7 +42,7 @@ class Prover:
 
     @cached_property
     def _nodes_goal(self) -> Goal | None:
-        if (goal := self._goal) and (obstacle := beyond_nodes(goal.question, goal.network)):
+        if (goal := self._goal) and (obstacle := beyond_nodes(goal)):
             self.inquiry.obstacle = self.inquiry.obstacle or obstacle
             return None
         return goal

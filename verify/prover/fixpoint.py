@@ -13,11 +13,10 @@ from hardwire.base.progress import tick
 from hardwire.verify.checker.certificate import CellKind, Edge
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import MayOverflow
-from hardwire.verify.checker.memory import drift, relu_counters
-from hardwire.verify.checker.memory.stack_counter import may_be_on_top
-from hardwire.verify.checker.rules.invariant import answers
+from hardwire.verify.checker.memory import drift
+from hardwire.verify.checker.memory.kinds import stepper_for
+from hardwire.verify.checker.memory.stack import may_be_on_top
 from hardwire.verify.checker.rules.wellformed import keeps_stride
-from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
 from hardwire.verify.prover.framing import dated, empty_invariant, keep_only
 from hardwire.verify.prover.memory import Memory
@@ -40,10 +39,12 @@ class _Closure:
         self.goal, self.plan, self.alphabet = goal, plan, goal.machine.alphabet
         network = goal.equations.network
         self.invariant = empty_invariant(goal, plan)
-        self.stepper = Stepper(
+        self.stepper = stepper_for(
             goal.equations, goal.arithmetic, self.invariant, goal.machine.counters
         )
-        self.successors = Successors(goal.question, self.invariant, plan, bool(network.stack_width))
+        self.successors = Successors(
+            goal.question, self.invariant, plan, bool(goal.equations.stack)
+        )
         self.memory = Memory(self.stepper, self.successors, plan)
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
         self.crowd = len(network.units) + len(self.alphabet) + 32 + plan.nodes_a_view
@@ -96,15 +97,14 @@ class _Closure:
             self.at = number, None
             expected.append(self.successors.expected(self.nodes[number].view))
         views = [self.invariant.views[self.nodes[number].view] for number in block]
-        right = answers(self.stepper, self.successors.views, boxes, views, np.array(expected))
+        cases = list(map(self.successors.views.whole, views))
+        right = self.stepper.is_right(boxes, cases, np.array(expected))
         right |= np.array([self.nodes[number].early for number in block])
         self.judged.update(compress(block, right))
         for row, number in compress(enumerate(block), ~right):
             self.at, opposite = (number, None), -np.array(expected[row : row + 1])
             box = boxes.rows(np.array([row]))
-            if not self.table.has_joined and answers(
-                self.stepper, self.successors.views, box, [views[row]], opposite
-            ):
+            if not self.table.has_joined and self.stepper.is_right(box, [cases[row]], opposite):
                 self.wholly_wrong = expected[row]
             raise Stuck("the output may be wrong")
 
@@ -134,11 +134,9 @@ class _Closure:
             split = [(e, case) for e in edges for case in successors.cases(sources[e], updates[e])]
             edges, cases = [e for e, _ in split], [case for _, case in split]
         results = run(edges, cases)
-        if self.stepper.hinged:
+        if self.plan.links:
             chosen, tokens = taken(edges)
-            alike = relu_counters.steps_alike(
-                self.stepper, chosen, cases, tokens, [updates[e] for e in edges]
-            )
+            alike = self.stepper.follows(chosen, cases, tokens, [updates[e] for e in edges])
             for e in compress(edges, ~alike):
                 self.at = block[pairs[e][0]], self.alphabet[pairs[e][1]]
                 raise Stuck("the ReLU units may not count exactly")
@@ -165,8 +163,8 @@ class _Closure:
                 view = successors.after(sources[e], case, symbol, updates[e], pushes[e], below)
                 rows.append(row)
                 places.append((view, self._time(node.first + 1) if node.early else -1))
-        self.leaks |= drift.leaks(
-            self.stepper, results, [updates[e] for e in edges], [pushes[e] for e in edges]
+        self.leaks |= self.stepper.leaks(
+            results, [updates[e] for e in edges], [pushes[e] for e in edges]
         )
 
         targets, changed = self.table.absorb(

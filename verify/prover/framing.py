@@ -4,7 +4,7 @@ from hardwire.automata.analysis.graph import doomed_states, trim
 from hardwire.automata.machine import allowed_signs
 from hardwire.verify.checker.certificate import MOST_STRIDE, UNBOUNDED, CellKind, Edge, Invariant
 from hardwire.verify.checker.domains.intervals import MayOverflow
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.kinds import stepper_for
 from hardwire.verify.prover.plan import MOST_UNROLLED, Goal, Plan
 from hardwire.verify.prover.widening import with_slack
 
@@ -37,8 +37,7 @@ def keep_only(invariant: Invariant, kept: list[int]) -> None:
 
 
 def empty_invariant(goal: Goal, plan: Plan) -> Invariant:
-    machine, network = goal.machine, goal.equations.network
-    zero = (0.0,) * network.stack_width
+    machine, zero = goal.machine, (0.0,) * goal.equations.stack_width
     # Each unit of stride shortens the proof, so only what a cell has to follow may count.
     live = trim(machine).moves if machine.counters else ()
     moves = [move for move in live if all(allowed_signs(move.guards).values())]
@@ -62,13 +61,13 @@ def empty_invariant(goal: Goal, plan: Plan) -> Invariant:
         nodes=[],
     )
     # In a one-hot control any state after the first differs from every other in few units.
-    stepper = Stepper(goal.equations, goal.arithmetic, invariant, ())
+    stepper = stepper_for(goal.equations, goal.arithmetic, invariant, ())
     try:
         rest = stepper.state(stepper.step(stepper.inputs(stepper.initial(), [], [0], [0])))
         lo, hi = with_slack(rest.hull().base)
     except MayOverflow:
         lo, hi = goal.equations.initial.copy(), goal.equations.initial.copy()
-    linked = [link.cell + goal.equations.first_cell for link in plan.links]
+    linked = goal.equations.cells[[link.cell for link in plan.links]]
     lo[linked], hi[linked] = -UNBOUNDED, UNBOUNDED
     invariant.rest, invariant.links = (lo.tolist(), hi.tolist()), list(plan.links)
     return invariant

@@ -1,4 +1,4 @@
-"""Guesses which LSTM cells mirror which counters, by watching short runs."""
+"""Guesses which gated cells mirror which counters, by watching short runs."""
 
 import random
 
@@ -32,15 +32,15 @@ def observed_links(goal: Goal) -> tuple[Link, ...]:
         if not walks:
             break
         rows, symbols, configs = map(list, zip(*walks, strict=True))
-        inputs = np.hstack([states[rows], np.eye(network.token_count)[symbols]])
+        inputs = np.hstack([states[rows], np.eye(equations.graph.token.size)[symbols]])
         results = equations.step.run(Intervals(REAL), Batch.of(Box(inputs, inputs)))
-        states = results.dense(np.ravel(equations.next)).lo
+        states = results.dense(equations.next).lo
         counters += [config.counters for config in configs]
-        cells.append(states[:, len(network.units) :])
+        cells.append(states[:, equations.cells])
     if not cells:
         return ()
 
-    offsets = equations.initial[len(network.units) :]
+    offsets = equations.initial[equations.cells]
     counts, moved = np.array(counters, np.float64), np.vstack(cells) - offsets
     links = []
     for cell, values in enumerate(moved.T):

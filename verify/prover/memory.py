@@ -6,7 +6,8 @@ import numpy as np
 
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Batch, Box
-from hardwire.verify.checker.memory.stack_counter import tally_updates
+from hardwire.verify.checker.memory.counters import Counters
+from hardwire.verify.checker.memory.stack import Stack, tally_updates
 from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates
 from hardwire.verify.prover.plan import Plan, Stuck
@@ -28,15 +29,18 @@ class Memory:
         table = np.array([self.successors.effects(*edge) for edge in edges])
         if self.plan.links:
             whole = [self.successors.views.whole(self.invariant.views[view]) for view, _ in edges]
-            keep, add = (self._hinges if self.stepper.hinged else self._cells)(run, whole)
+            if isinstance(self.stepper, Counters):
+                keep, add = self._cells(self.stepper.gates(run(whole)))
+            else:
+                keep, add = self._hinges(run, whole)
             # The first unit that mirrors each register speaks for it.
             for n, register in reversed(list(enumerate(self.stepper.registers))):
                 table[:, register] = np.column_stack([keep[:, n], add[:, n].clip(-(2**31), 2**31)])
         return [tuple(map(tuple, row)) for row in table.tolist()]
 
-    def _cells(self, run: Run, whole: list[Case]) -> tuple[Array, Array]:
+    def _cells(self, gates: list[Box]) -> tuple[Array, Array]:
         """What each linked cell of an LSTM is nearest to doing."""
-        forget, addition = ((box.lo + box.hi) / 2 for box in self.stepper.gates(run(whole)))
+        forget, addition = ((box.lo + box.hi) / 2 for box in gates)
         slope, offset = self.stepper.lines
         keep = np.rint(forget)
         return keep, np.rint((addition - (1 - keep) * offset) / slope)
@@ -48,7 +52,7 @@ class Memory:
         for register, rise in reversed(list(zip(self.stepper.registers, slope, strict=True))):
             probe[register] = np.sign(rise) * (self.invariant.clip + 2 * self.invariant.stride)
         results = run([Case(tuple(probe.tolist()), (0,) * len(probe))] * len(whole))
-        box = results.dense(np.ravel(self.stepper.equations.next)[self.stepper.linked])
+        box = results.dense(self.stepper.equations.next[self.stepper.linked])
         after = np.rint(((box.lo + box.hi) / 2 - offset) / slope)
         moved = after - probe[self.stepper.registers]
         keep = np.abs(moved) <= self.invariant.stride
@@ -73,9 +77,8 @@ class Memory:
 
     def pushes(self, results: Batch) -> dict[int, Box]:
         """The pushed value, for each row that is nearer to a push than to a pop."""
-        equations = self.stepper.equations
-        if not equations.network.stack_width:
+        if not isinstance(self.stepper, Stack):
             return {}
-        push, value = results.dense(equations.push), with_slack(results.dense(equations.value))
-        value = Box(value.lo.clip(0, 1), value.hi.clip(0, 1))
+        push, _, value = self.stepper.actions(results)
+        value = Box(*(end.clip(0, 1) for end in with_slack(value)))
         return {row: value.at(row) for row in np.flatnonzero(push.lo + push.hi > 1).tolist()}

@@ -17,11 +17,11 @@ def prove_flags(goal: Goal, establish: Establish) -> None:
     """A flag is on at one end of its unit's range and off at the other."""
     machine, network = goal.machine, goal.network
     members = [m for m in network.metadata.hints.members if m.unit < len(network.units)]
-    if not members or not network.is_recurrent or not takes_flags(machine, goal.equations):
+    if not members or not takes_flags(machine, goal.equations):
         return
     equations = goal.equations
     kernel, tokens = Intervals(goal.arithmetic), network.tokens
-    size = np.where(np.arange(len(equations.initial)) < len(network.units), 1.0, 2.0)
+    size = np.where(equations.ops == "accumulate", 2.0, 1.0)
     reached = stepped(equations, kernel, stacked([Box(-size, size)] * len(tokens)), tokens)
     lo, hi = with_slack(Box(reached.lo.min(0), reached.hi.max(0)))
 

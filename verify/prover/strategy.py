@@ -39,7 +39,7 @@ def attempts(goal: Goal) -> Iterator[list[Attempt]]:
 
 def refinements(goal: Goal) -> Iterator[list[Attempt]]:
     """More, and smaller, boxes for each state of a finite machine."""
-    if not goal.equations.network.stack_width:
+    if not goal.equations.stack:
         steps = _REFINING_WORK // (len(goal.equations.initial) * len(goal.machine.alphabet))
         for grid in _GRIDS:
             yield [attempt := close(goal, Plan(grid=grid, nodes_a_view=steps, steps=max(1, steps)))]
@@ -75,17 +75,17 @@ def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
 
 
 def _plans(goal: Goal) -> Iterator[Plan]:
-    machine, network = goal.machine, goal.equations.network
-    hints = network.metadata.hints
-    if machine.counters and network.architecture == "lstm" and not network.wiring.before:
+    machine, network, equations = goal.machine, goal.network, goal.equations
+    hints, counts = network.metadata.hints, machine.counters and len(equations.cells)
+    if counts and equations.gated and not equations.graph.before:
         length = 2**goal.arithmetic.bits if goal.arithmetic.bits < 32 else 2**53 - 1
-        cells = {link.cell: link for link in hints.links if link.cell < len(network.units)}
+        cells = {link.cell: link for link in hints.links if link.cell < len(equations.cells)}
         hinted = tuple(
             link
             for link in cells.values()
             if link.counter in machine.counters
             and link.slope
-            and link.offset == goal.equations.initial[len(network.units) + link.cell]
+            and link.offset == equations.initial[equations.cells[link.cell]]
         )
         yield from (
             Plan(hinted, dict(hints.scales), clip=clip, length=length) for clip in _CLIPS if hinted
@@ -96,11 +96,11 @@ def _plans(goal: Goal) -> Iterator[Plan]:
             observed = ()
         if observed != hinted or not hinted:
             yield from (Plan(observed, clip=c, length=length if observed else None) for c in _CLIPS)
-    elif machine.counters and network.architecture == "relu" and hints.links:
+    elif counts and not equations.gated and hints.links:
         yield from _hinge_plans(goal)
-    elif len(machine.counters) == 1 and hints.tally in range(network.stack_width):
+    elif len(machine.counters) == 1 and hints.tally in range(equations.stack_width):
         yield Plan(scales=dict(hints.scales), tally=hints.tally)
-    elif network.stack_width and not machine.is_finite:
+    elif equations.stack and not machine.is_finite:
         simple = all(move.symbol is not None and len(move.actions) < 2 for move in machine.moves)
         yield from (
             Plan(block=b) for b in dict.fromkeys([hints.block, *((1,) if simple else (1, 2, 3))])
@@ -117,7 +117,7 @@ def _hinge_plans(goal: Goal) -> Iterator[Plan]:
     links = tuple(
         link
         for link in {link.cell: link for link in metadata.hints.links}.values()
-        if link.cell < len(metadata.units) and link.counter in goal.machine.counters
+        if link.cell < len(goal.equations.cells) and link.counter in goal.machine.counters
         if 1 <= abs(link.slope) <= 2**8 and abs(link.offset) <= 2**8
     )
     clip = 1 + max((int(abs(link.offset / link.slope)) for link in links), default=0)

@@ -15,6 +15,7 @@ from hardwire.verify.prover.plan import Plan
 Place = tuple[int, int]
 
 _KEYED_RANGE = 4  # cells past this size share a key, and are widened without bound if they grow
+_SQUASHED = ("tanh", "sigmoid", "multiply", "blend")  # a guess at the units that stay within 1
 _SLACK = 2.0**-40  # the checker adds in another order, so it may differ in the last bits
 
 
@@ -34,12 +35,12 @@ class Table:
         self.crowd: Counter[int] = Counter()  # nodes by view
         self._numbers: dict[tuple[Place, int], int] = {}
         self._joins: list[int] = []
-        network, width = stepper.equations.network, len(stepper.equations.initial)
-        self._salt = np.random.default_rng(0).integers(2**62, size=width)
+        ops = stepper.equations.ops
+        self._salt = np.random.default_rng(0).integers(2**62, size=len(ops))
         self._salt[stepper.linked] = 0
-        self._is_cell = np.arange(width) >= len(network.units)
-        self._is_relu = network.architecture == "relu"
-        self._ceiling = np.where(self._is_cell | self._is_relu, np.inf, 1.0)
+        self._is_cell = ops == "accumulate"
+        self._grows = ~self._is_cell & ~np.isin(ops, _SQUASHED)  # and may do so exponentially
+        self._ceiling = np.where(self._is_cell | self._grows, np.inf, 1.0)
 
     @property
     def has_joined(self) -> bool:
@@ -87,7 +88,8 @@ class Table:
         return targets, numbers[changed].tolist()
 
     def _keys(self, box: Box, columns: Array) -> Array:
-        ends = map(np.arcsinh, box) if self._is_relu else box
+        grows = self._grows[columns]
+        ends = [np.where(grows, np.arcsinh(end), end) for end in box] if grows.any() else box
         lo, hi = (np.clip(end, -_KEYED_RANGE, _KEYED_RANGE) for end in ends)
         return np.asarray(
             np.rint((lo + hi) / (2 * self.grid)).astype(np.int64) @ self._salt[columns]

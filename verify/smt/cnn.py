@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from hardwire.verify.checker.rules.cnn import WindowChecker
 from hardwire.verify.smt.smtlib import Obligation, between, number
 from hardwire.verify.smt.symbolic import Symbolic
+from hardwire.verify.smt.vectors import run
 
 
 def window_obligations(checker: WindowChecker) -> Iterator[Obligation]:
@@ -15,7 +16,9 @@ def window_obligations(checker: WindowChecker) -> Iterator[Obligation]:
             for box in (checker.inputs, checker.outputs)
         )
         least, most, lowest, *unfit = (
-            symbolic.run(checker.total, [symbolic.given(t, t) for t in terms])[-1].term
+            run(symbolic, checker.total[:1], [*map(symbolic.number, terms)], checker.total[1:])[
+                0
+            ].term
             for terms in checker.extremes(f).tolist()
         )
         claims = [f"(<= {number(inputs[0][0])} {least})", f"(<= {most} {number(inputs[0][1])})"]
@@ -31,7 +34,8 @@ def window_obligations(checker: WindowChecker) -> Iterator[Obligation]:
             for lo, hi in zip(
                 *(end.tolist() for end in checker.pooled(occurred, more)), strict=True
             ):
-                logit = symbolic.run(checker.readout, list(map(symbolic.given, lo, hi)))[-1]
+                maxima = list(map(symbolic.given, lo, hi))
+                (logit,) = run(symbolic, checker.readout[:1], maxima, checker.readout[1:])
                 claims.append(f"({'>' if sign > 0 else '<='} {logit.term} 0.0)")
             title = f"the patterns {occurred:#b}{' or more' * more} decide the output"
             yield Obligation(title, symbolic.premises, f"(and true {' '.join(claims)})")

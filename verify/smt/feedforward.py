@@ -7,13 +7,14 @@ from hardwire.verify.checker.rules.feedforward import ContextChecker
 from hardwire.verify.smt.answers import value_claims
 from hardwire.verify.smt.smtlib import Obligation
 from hardwire.verify.smt.symbolic import Symbolic
+from hardwire.verify.smt.vectors import run
 
 
 def context_obligations(checker: ContextChecker) -> Iterator[Obligation]:
     for context in checker.contexts():
         symbolic = Symbolic(checker.setting.arithmetic)
-        inputs = [symbolic.given(x, x) for x in checker.inputs(context).tolist()]
-        logits = symbolic.run(checker.program, inputs)[checker.logits.start :]
+        inputs = list(map(symbolic.number, checker.inputs(context).tolist()))
+        logits = run(symbolic, [checker.graph.state[0].value], inputs, [checker.graph.logits])
         claims = value_claims(checker.setting.network, logits, checker.expected(context.position))
         title = f"the output is right on {format_string(context.string)}"
         yield Obligation(title, symbolic.premises, f"(and true {' '.join(claims)})")

@@ -1,12 +1,14 @@
 """A checked invariant's numerical obligations, stated again for z3."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
-from itertools import chain
+
+import numpy as np
 
 from hardwire.verify.checker.certificate import Node
-from hardwire.verify.checker.domains.boxes import Batch
+from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.memory import drift
+from hardwire.verify.checker.memory.relu_counters import ReluCounters
 from hardwire.verify.checker.rules.cnn import WindowChecker
 from hardwire.verify.checker.rules.feedforward import ContextChecker
 from hardwire.verify.checker.rules.invariant import Checker, Step
@@ -19,9 +21,10 @@ from hardwire.verify.smt.cnn import window_obligations
 from hardwire.verify.smt.feedforward import context_obligations
 from hardwire.verify.smt.nfa import flag_obligations
 from hardwire.verify.smt.relu_counters import hinge_obligations
-from hardwire.verify.smt.smtlib import Obligation, between, number
-from hardwire.verify.smt.symbolic import Symbolic, Value
+from hardwire.verify.smt.smtlib import Obligation, number
+from hardwire.verify.smt.symbolic import Symbolic, Value, within
 from hardwire.verify.smt.uniform_attention import average_obligations
+from hardwire.verify.smt.vectors import run
 
 
 def obligations(checked: Checked) -> Iterator[Obligation]:
@@ -33,7 +36,9 @@ def obligations(checked: Checked) -> Iterator[Obligation]:
         return context_obligations(checked)
     if isinstance(checked, FlagChecker):
         return flag_obligations(checked)
-    return hinge_obligations(checked[0]) if checked[0].stepper.hinged else _of_nodes(*checked)
+    if isinstance(checked[0].stepper, ReluCounters):
+        return hinge_obligations(checked[0])
+    return _of_nodes(*checked)
 
 
 def _of_nodes(checker: Checker, found: set[drift.Leak]) -> Iterator[Obligation]:
@@ -49,20 +54,14 @@ def _of_nodes(checker: Checker, found: set[drift.Leak]) -> Iterator[Obligation]:
         yield lengths.within_tolerance(leak, invariant)
 
 
-def _ends(boxes: Batch) -> Iterator[tuple[float, float]]:
-    lo, hi = boxes.hull().base
-    return zip(lo.tolist(), hi.tolist(), strict=True)
-
-
 def _output(checker: Checker, node: Node) -> Obligation:
     symbolic, equations = Symbolic(checker.arithmetic), checker.stepper.equations
-    state = [symbolic.given(*ends) for ends in _ends(checker.stepper.boxes([node]))]
-    network = equations.network
-    for token in network.wiring.after:
-        one_hot = [symbolic.given(*[int(n == token)] * 2) for n in range(network.token_count)]
-        values = symbolic.run(equations.step, state + one_hot)
-        state = [values[n] for n in chain(*equations.next)]
-    logits = symbolic.run(equations.readout, state)[equations.logits.start :]
+    state = symbolic.inside(checker.stepper.boxes([node]).hull().base)
+    network, graph = equations.network, equations.graph
+    for token in graph.after:
+        inputs = state + symbolic.one_hot(token, graph.token.size)
+        state = run(symbolic, equations.inputs, inputs, equations.nexts)
+    logits = run(symbolic, equations.values, state, [graph.logits])
     conclusion = (
         f"(and true {' '.join(value_claims(network, logits, checker.expected(node.view)))})"
     )
@@ -74,28 +73,26 @@ def _output(checker: Checker, node: Node) -> Obligation:
 def _step(checker: Checker, step: Step, leak: drift.Leak) -> Obligation:
     symbolic, stepper = Symbolic(checker.arithmetic), checker.stepper
     equations, invariant = stepper.equations, checker.invariant
-    inputs = [symbolic.given(*ends) for ends in _ends(checker.inputs([step]))]
-    values = symbolic.run(equations.step, inputs)
-
-    def inside(spans: Sequence[range], ends: Iterator[tuple[float, float]]) -> list[str]:
-        return [
-            between(lo, values[n].term, hi) for n, (lo, hi) in zip(chain(*spans), ends, strict=True)
-        ]
+    inputs = symbolic.inside(stepper.inputs(*checker.inputs([step])).hull().base)
+    gates = [node.args[n] for n in (0, 2) for node in equations.gated]
+    watched = equations.stack.args if equations.stack else gates
+    values = run(symbolic, equations.inputs, inputs, [*equations.nexts, *watched])
+    state, memory = values[: len(equations.initial)], values[len(equations.initial) :]
 
     def off(value: Value, ideal: Fraction | int) -> str:
         return f"(abs (- {value.term} {number(ideal)}))"
 
-    claims = inside(equations.next, _ends(stepper.boxes([step.target])))
-    forgets, additions = [*chain(*equations.forgets)], [*chain(*equations.additions)]
+    claims = within(state, stepper.boxes([step.target]).hull().base)
+    forgets, additions = memory, memory[len(memory) // 2 :]
     for link, register in zip(invariant.links, stepper.registers, strict=True):
         keep, add = step.edge.updates[register]
         ideal = Fraction(link.slope) * add + (1 - keep) * Fraction(link.offset)
-        claims.append(f"(<= {off(values[forgets[link.cell]], keep)} {number(leak.factor)})")
-        claims.append(f"(<= {off(values[additions[link.cell]], ideal)} {number(leak.constant)})")
-    if equations.network.stack_width:
+        claims.append(f"(<= {off(forgets[link.cell], keep)} {number(leak.factor)})")
+        claims.append(f"(<= {off(additions[link.cell], ideal)} {number(leak.constant)})")
+    if equations.stack:
         pushes, kind = int(step.edge.push > 0), invariant.kinds[step.edge.push]
-        push, pop = values[equations.push[0]], values[equations.pop[0]]
+        push, pop, *value = memory
         claims.append(f"(<= (+ {off(push, pushes)} {off(pop, 1 - pushes)}) {number(leak.factor)})")
-        claims += inside([equations.value], zip(kind.lo, kind.hi, strict=True)) if pushes else []
+        claims += within(value, Box(np.array(kind.lo), np.array(kind.hi))) if pushes else []
     title = f"the network stays in the invariant from {checker.where(step.node, step.symbol)}"
     return Obligation(title, symbolic.premises, f"(and true {' '.join(claims)})")

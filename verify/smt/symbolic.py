@@ -1,4 +1,4 @@
-"""A second arithmetic for the network's equations: z3 variables, constrained in exact fractions.
+"""A second arithmetic for the network's graph: z3 variables, constrained in exact fractions.
 
 It shares no numerical code with the interval kernel. Each value carries bounds, but they only say
 where to instantiate an axiom: every use is an implication, whose premise z3 has to derive.
@@ -6,13 +6,13 @@ where to instantiate an axiom: every use is an implication, whose premise z3 has
 
 import decimal
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
 from hardwire.networks.dtypes import Arithmetic
-from hardwire.verify.checker.equations import Program
+from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.smt.smtlib import between, number
 
 End = Fraction | float  # a float only for an infinity
@@ -33,6 +33,11 @@ class Value(NamedTuple):
     @property
     def size(self) -> End:
         return max(-self.lo, self.hi)
+
+
+def within(values: Iterable[Value], box: Box) -> list[str]:
+    ends = zip(box.lo.tolist(), values, box.hi.tolist(), strict=True)
+    return [between(lo, value.term, hi) for lo, value, hi in ends]
 
 
 @lru_cache(2**14)
@@ -56,25 +61,14 @@ class Symbolic:
         ends = [Fraction(end) if math.isfinite(end) else end for end in (lo, hi)]
         return Value(number(lo), *ends) if lo == hi else self._fresh(ends[0], ends[1])
 
-    def run(self, program: Program, inputs: Sequence[Value]) -> list[Value]:
-        values = [*inputs, self.given(1, 1), self.given(1, 1)]
-        for stage in program.stages:
-            sums = []
-            if stage.sums:
-                matrix = stage.sums.matrix
-                terms = list(
-                    zip(map(Fraction, matrix.data.tolist()), matrix.indices.tolist(), strict=True)
-                )
-                for begin, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
-                    sums.append(self._sum([(w, values[column]) for w, column in terms[begin:end]]))
-            results = [
-                stage.rule(
-                    self, *sums[n :: stage.units], *(values[span[n]] for span in stage.carried)
-                )
-                for n in range(stage.units)
-            ]
-            values += [value for result in zip(*results, strict=True) for value in result]
-        return values
+    def number(self, value: float) -> Value:
+        return self.given(value, value)
+
+    def inside(self, box: Box) -> list[Value]:
+        return list(map(self.given, box.lo.tolist(), box.hi.tolist()))
+
+    def one_hot(self, token: int, size: int) -> list[Value]:
+        return [self.number(int(n == token)) for n in range(size)]
 
     def tanh(self, x: Value) -> Value:
         if x.lo == x.hi == 0:
@@ -123,7 +117,7 @@ class Symbolic:
         )
         return value
 
-    def _sum(self, terms: list[tuple[Fraction, Value]]) -> Value:
+    def sum(self, terms: list[tuple[Fraction, Value]]) -> Value:
         terms = [(w, x) for w, x in terms if x.lo or x.hi or x.term != "0.0"]
         ends = [sorted((w * x.lo, w * x.hi)) for w, x in terms]
         up, down = sum(max(hi, 0) for _, hi in ends), sum(max(-lo, 0) for lo, _ in ends)

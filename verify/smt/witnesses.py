@@ -4,7 +4,7 @@ A ReLU network is piecewise linear, so its unrolling is a formula of linear arit
 is only a suspect until it has been replayed in the real dtype.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
@@ -13,8 +13,8 @@ import z3
 from hardwire.base.progress import OutOfTime, tick
 from hardwire.base.strings import String
 from hardwire.networks.network import Network
-from hardwire.verify.checker.equations import Equations, Program
 from hardwire.verify.smt.smtlib import is_satisfiable
+from hardwire.verify.smt.vectors import run
 from hardwire.verify.specification import Position, Question
 
 _LONGEST = 96
@@ -24,9 +24,17 @@ _EFFORT = 6_000_000  # z3's own count of steps, which unlike a clock is the same
 
 
 class _Exact:
-    @staticmethod
-    def relu(x: Any) -> Any:
+    def __init__(self, context: z3.Context) -> None:
+        self._context = context
+
+    def number(self, value: float | Fraction) -> Any:
+        return z3.RealVal(Fraction(value), self._context)
+
+    def relu(self, x: Any) -> Any:
         return z3.If(x > 0, x, 0)
+
+    def sum(self, terms: list[tuple[Fraction, Any]]) -> Any:
+        return z3.Sum(self.number(0), *(self.number(weight) * x for weight, x in terms))
 
 
 def bounded_witnesses(
@@ -41,10 +49,11 @@ def bounded_witnesses(
         _LONGEST,
         _MOST_TERMS // sum(int((t != 0).sum()) + 1 for t in network.tensors.values()),
     )
-    equations, alphabet, context = Equations(network), network.alphabet, z3.Context()
+    graph, alphabet, context = network.graph(), network.alphabet, z3.Context()
+    exact, values = _Exact(context), [part.value for part in graph.state]
     solver, true = z3.SimpleSolver(context), z3.BoolVal(True, context)
     solver.set(rlimit=_EFFORT)
-    state = [z3.RealVal(Fraction(x), context) for x in equations.initial.tolist()]
+    state = [exact.number(float(x)) for part in graph.state for x in part.initial]
     positions: dict[Position, Any] = {question.start: true}
     choices, errors = [], []
     for length in range(1, last + 1):
@@ -55,8 +64,7 @@ def bounded_witnesses(
         one_hot: list[Any] = [0] * network.token_count
         for token, flag in zip(network.tokens, chosen, strict=True):
             one_hot[token] = z3.If(flag, z3.RealVal(1, context), 0)
-        values = _run(equations.step, [*state, *one_hot], context)
-        state = [values[n] for span in equations.next for n in span]
+        state = run(exact, [*values, graph.token], state + one_hot, [p.next for p in graph.state])
 
         ways: dict[Position, list[Any]] = {}
         for position, here in positions.items():
@@ -65,7 +73,7 @@ def bounded_witnesses(
         positions = {position: z3.Or(flags) for position, flags in ways.items()}
         if len(positions) > _MOST_POSITIONS:
             return
-        logits = _run(equations.readout, state, context)[equations.logits.start :]
+        logits = run(exact, values, state, [graph.logits])
         score = (
             logits[0]
             if len(logits) == 1
@@ -88,17 +96,3 @@ def bounded_witnesses(
                 return
             solver.pop()
             errors = []
-
-
-def _run(program: Program, inputs: Sequence[Any], context: z3.Context) -> list[Any]:
-    values = [*inputs, 1, 1]
-    for stage in program.stages:
-        assert stage.sums
-        matrix = stage.sums.matrix
-        for begin, end in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
-            terms = zip(
-                matrix.data[begin:end].tolist(), matrix.indices[begin:end].tolist(), strict=True
-            )
-            products = [z3.RealVal(Fraction(w), context) * values[column] for w, column in terms]
-            values += stage.rule(_Exact, z3.Sum(z3.RealVal(0, context), *products))
-    return values

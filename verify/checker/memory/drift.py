@@ -5,17 +5,12 @@ steps |v| is at most `base + growth * t`. Where every gate is exact nothing move
 only limit is how far the dtype can count. All of this is in exact fractions.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
-import numpy as np
-
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.verify.checker.certificate import Invariant
-from hardwire.verify.checker.domains.boxes import Batch
-from hardwire.verify.checker.stepping import Stepper
-from hardwire.verify.checker.views import Updates
 
 
 class Leak(NamedTuple):
@@ -23,31 +18,7 @@ class Leak(NamedTuple):
     factor: Fraction
 
 
-def leaks(
-    stepper: Stepper, results: Batch, updates: Sequence[Updates], pushes: Sequence[int]
-) -> set[Leak]:
-    """How far these steps' gates are from their ideal values, before the memory is rounded."""
-    found = set()
-    if stepper.invariant.links and not stepper.hinged:
-        forget, addition = stepper.gates(results)
-        for n, link in enumerate(stepper.invariant.links):
-            ideal = np.array([row[stepper.registers[n]] for row in updates])
-            gates = np.column_stack([ideal, *(end[:, n] for end in (*forget, *addition))])
-            for row in np.unique(gates, axis=0).tolist():
-                keep, add, *ends = map(Fraction, row)
-                step = Fraction(link.slope) * add + (1 - keep) * Fraction(link.offset)
-                found.add(Leak(_distance(ends[2:], step), _distance(ends[:2], keep)))
-    if stepper.equations.network.stack_width:
-        push, pop = results.dense(stepper.equations.push), results.dense(stepper.equations.pop)
-        for row in np.unique(np.column_stack([np.sign(pushes), *push, *pop]), axis=0).tolist():
-            pushed, *ends = map(Fraction, row)
-            found.add(
-                Leak(Fraction(0), _distance(ends[:2], pushed) + _distance(ends[2:], 1 - pushed))
-            )
-    return found
-
-
-def _distance(ends: Iterable[Fraction], ideal: Fraction) -> Fraction:
+def distance(ends: Iterable[Fraction], ideal: Fraction) -> Fraction:
     return max(abs(end - ideal) for end in ends)
 
 

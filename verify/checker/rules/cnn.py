@@ -20,11 +20,12 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
+from hardwire.networks.graph import Node, given, total
 from hardwire.networks.metadata import Wiring
 from hardwire.verify.checker.certificate import Doubted, Rejected, Windows
 from hardwire.verify.checker.domains.boxes import Batch, Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
-from hardwire.verify.checker.equations import Program
+from hardwire.verify.checker.domains.stages import Program
 from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Position
@@ -55,10 +56,11 @@ class WindowChecker:
         self._masks = [_bits(self.fits[:, channel].T) for channel in range(channels)]
         self._every = (1 << self.filters) - 1
 
-        self.total, self.readout = Program(self.width + 1), Program(self.filters)
-        terms = [(np.ones((1, self.width + 1)), self.total.inputs[0])]
-        (self.sum,) = self.total.stage(1, terms, [], lambda _, x: (x,), 1)
-        self.logit = self.readout.read_out(network, self.readout.inputs[0])
+        graph, terms = network.graph(), given("terms", self.width + 1)
+        # Each is an input and an output: a filter's terms and their sum, the maxima and the logit.
+        self.total = terms, total((np.ones((1, terms.size)), terms))
+        self.readout = graph.state[-1].value, graph.logits
+        self._programs = {part: Program(part[:1], part[1:]) for part in (self.total, self.readout)}
         self.signs: dict[tuple[int, bool], int] = {}
         bounds = side_by_side(*map(self._bounds, range(self.filters)))
         self.inputs, self.outputs = bounds, self.kernel.tanh(bounds)  # (fits or not, filters)
@@ -128,7 +130,7 @@ class WindowChecker:
         """(2, 1): the filter's sum on the windows that fit, and on the rest if there are any."""
         tick("bounding the filters")
         terms = self.extremes(f)
-        lo, hi = self._run(self.total, Box(terms, terms), self.sum)
+        lo, hi = self._run(self.total, Box(terms, terms))
         return Box(lo[[0, 2]], np.array([hi[1], hi[3:].max(0) if len(hi) > 3 else hi[2]]))
 
     def _signs(self, sets: Iterable[int], more: bool) -> list[int]:
@@ -139,14 +141,15 @@ class WindowChecker:
         for block in (new[begin : begin + size] for begin in range(0, len(new), size)):
             tick()
             boxes = Box(*map(np.vstack, zip(*(self.pooled(*key) for key in block), strict=True)))
-            lo, hi = (e.reshape(len(block), -1) for e in self._run(self.readout, boxes, self.logit))
+            lo, hi = (e.reshape(len(block), -1) for e in self._run(self.readout, boxes))
             signs = np.where((lo > 0).all(1), 1, np.where((hi <= 0).all(1), -1, 0))
             self.signs.update(zip(block, signs.tolist(), strict=True))
         return [self.signs[key] for key in keys]
 
-    def _run(self, program: Program, boxes: Box, result: range) -> Box:
+    def _run(self, part: tuple[Node, Node], boxes: Box) -> Box:
+        program = self._programs[part]
         try:
-            return program.run(self.kernel, Batch.of(boxes)).dense(result)
+            return program.run(self.kernel, Batch.of(boxes)).dense(program.spans[part[1]])
         except MayOverflow:
             raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
 

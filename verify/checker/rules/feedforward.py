@@ -21,7 +21,7 @@ from hardwire.verify.checker.answers import are_right
 from hardwire.verify.checker.certificate import Contexts, Doubted
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
-from hardwire.verify.checker.equations import Program
+from hardwire.verify.checker.domains.stages import Program
 from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Position
@@ -53,12 +53,9 @@ class ContextChecker:
         )
         self.proof, self.setting, self.expected = proof, setting, cache(setting.question.demanded)
         self._embedding = network.tensors["embedding.weight"].astype(np.float64)
-        self.program = program = Program(network.layout.window * self._embedding.shape[1])
-        (values,) = program.inputs
-        for k in range(network.layers):
-            terms = program.linear(network, f"layers.{k}", values)
-            (values,) = program.stage(network.hidden, terms, [], lambda k, x: (k.relu(x),), 1)
-        self.logits = program.read_out(network, values)
+        self.graph = network.graph()
+        self.program = Program([part.value for part in self.graph.state], [self.graph.logits])
+        self.logits = self.program.spans[self.graph.logits]
 
     def check(self) -> None:
         """Raises `Doubted` with a string from whose length on the proof does not hold."""

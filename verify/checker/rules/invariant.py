@@ -10,15 +10,15 @@ import numpy as np
 from hardwire.automata.semantics.interpreter import EMPTY, OutOfSight
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.networks.dtypes import Arithmetic, Array
-from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected, View
-from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.networks.dtypes import Arithmetic
+from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected
+from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.equations import Equations
-from hardwire.verify.checker.memory import drift, relu_counters
-from hardwire.verify.checker.memory.stack_counter import may_be_on_top, tally_updates
+from hardwire.verify.checker.memory import drift
+from hardwire.verify.checker.memory.kinds import stepper_for
+from hardwire.verify.checker.memory.stack import may_be_on_top, tally_updates
 from hardwire.verify.checker.rules.wellformed import check_form, require
-from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 from hardwire.verify.specification import Question
 
@@ -33,15 +33,6 @@ class Step(NamedTuple):
     target: Node
 
 
-def answers(
-    stepper: Stepper, views: Views, boxes: Batch, seen: Sequence[View], expected: Array
-) -> Array:
-    """Whether each box, with the memory that its view has `seen`, gives its `expected` scores."""
-    if stepper.hinged:
-        return relu_counters.answers_alike(stepper, boxes, list(map(views.whole, seen)), expected)
-    return stepper.is_right(boxes, expected)
-
-
 class Checker:
     def __init__(
         self, invariant: Invariant, question: Question, equations: Equations, arithmetic: Arithmetic
@@ -50,7 +41,8 @@ class Checker:
         machine = question.machine
         self.invariant, self.machine, self.arithmetic = invariant, machine, arithmetic
         self.views = Views(question, invariant)
-        self.stepper = Stepper(equations, arithmetic, invariant, machine.counters)
+        self.stepper = stepper_for(equations, arithmetic, invariant, machine.counters)
+        self.stepper.check_form()
         self.length = np.inf if invariant.max_length is None else invariant.max_length
         self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
         self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
@@ -79,7 +71,6 @@ class Checker:
         node, stepper = self.invariant.nodes[0], self.stepper
         view = self.invariant.views[node.view]
         configs = self.views.configs(view, view.registers, EMPTY)
-        offsets = [max(0, k.offset) if stepper.hinged else k.offset for k in self.invariant.links]
         require(
             node.first == 0
             and view.top == 0
@@ -87,7 +78,7 @@ class Checker:
             and configs == self.views.alive(self.views.interpreter.start)
             and (not self.views.within or self.views.scope(view) == self.views.within.start)
             and stepper.initial().within(stepper.boxes([node])).all()
-            and stepper.equations.initial[stepper.linked].tolist() == offsets,
+            and np.array_equal(stepper.equations.initial[stepper.linked], stepper.at_zero()),
             "node 0 does not hold the start",
         )
         definite = all(map(self.views.is_definite, self.invariant.views))
@@ -105,8 +96,8 @@ class Checker:
     def _check_outputs(self, nodes: Sequence[Node]) -> None:
         tick("checking the proof")
         expected = np.array([self.expected(node.view) for node in nodes])
-        seen = [self.invariant.views[node.view] for node in nodes]
-        right = answers(self.stepper, self.views, self.stepper.boxes(nodes), seen, expected)
+        cases = [self.views.whole(self.invariant.views[node.view]) for node in nodes]
+        right = self.stepper.is_right(self.stepper.boxes(nodes), cases, expected)
         for row in np.flatnonzero(~right).tolist():
             raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
 
@@ -159,8 +150,9 @@ class Checker:
                 successors.append((case, n))
         return successors
 
-    def inputs(self, steps: Sequence[Step]) -> Batch:
-        return self.stepper.inputs(
+    def inputs(self, steps: Sequence[Step]) -> tuple[Batch, list[Case], list[int], list[int]]:
+        """Each step's box, case, top cell and token."""
+        return (
             self.stepper.boxes([step.node for step in steps]),
             [step.case for step in steps],
             [self.invariant.views[step.node.view].top for step in steps],
@@ -169,26 +161,15 @@ class Checker:
 
     def _check_steps(self, steps: Sequence[Step]) -> set[drift.Leak]:
         tick("checking the proof")
-        stepper, pushes = self.stepper, [step.edge.push for step in steps]
-        results = stepper.step(self.inputs(steps))
+        stepper, (boxes, cases, tops, tokens) = self.stepper, self.inputs(steps)
+        pushes, updates = [step.edge.push for step in steps], [step.edge.updates for step in steps]
+        results = stepper.step(stepper.inputs(boxes, cases, tops, tokens))
         kept = stepper.state(results).within(stepper.boxes([step.target for step in steps]))
-        if any(pushes):
-            kinds = [self.invariant.kinds[push] for push in pushes]
-            pushed = Box(
-                np.array([kind.lo for kind in kinds]), np.array([kind.hi for kind in kinds])
-            )
-            kept &= results.dense(stepper.equations.value).within(pushed).all(1) | np.equal(
-                pushes, 0
-            )
-        updates = [step.edge.updates for step in steps]
-        if stepper.hinged:
-            boxes, cases = stepper.boxes([s.node for s in steps]), [s.case for s in steps]
-            tokens = [stepper.tokens[step.symbol] for step in steps]
-            kept &= relu_counters.steps_alike(stepper, boxes, cases, tokens, updates)
+        kept &= stepper.stores(results, pushes) & stepper.follows(boxes, cases, tokens, updates)
         for row in np.flatnonzero(~kept).tolist():
             where = self.where(steps[row].node, steps[row].symbol)
             raise Rejected(f"the network may leave the invariant from {where}")
-        return drift.leaks(stepper, results, updates, pushes)
+        return stepper.leaks(results, updates, pushes)
 
     def where(self, node: Node, symbol: str | None = None) -> str:
         where = self.views.describe(self.invariant.views[node.view])

@@ -47,8 +47,8 @@ class Answered(NamedTuple):
 
 
 def takes_flags(machine: Machine, equations: Equations) -> bool:
-    network = equations.network
-    plain = not (network.stack_width or network.wiring.before or network.wiring.after)
+    network, graph = equations.network, equations.graph
+    plain = not (equations.stack or graph.before or graph.after)
     return machine.kind in ("dfa", "nfa") and plain and network.head != "lm"
 
 
@@ -57,9 +57,9 @@ def stacked(boxes: Iterable[Box]) -> Box:
 
 
 def stepped(equations: Equations, kernel: Intervals, boxes: Box, tokens: Sequence[int]) -> Box:
-    one_hot = np.equal.outer(tokens, range(equations.network.token_count)) * 1.0
+    one_hot = np.equal.outer(tokens, range(equations.graph.token.size)) * 1.0
     results = equations.step.run(kernel, Batch.of(boxes) + Batch.of(Box(one_hot, one_hot)))
-    return results.dense(np.ravel(equations.next))
+    return results.dense(equations.next)
 
 
 class FlagChecker:

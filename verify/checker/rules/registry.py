@@ -30,7 +30,7 @@ def check(proof: Proof, setting: Setting) -> Checked:
         contexts = ContextChecker(proof, setting)
         contexts.check()
         return contexts
-    obstacle = beyond_nodes(setting.question, setting.network)
+    obstacle = beyond_nodes(setting)
     require(not obstacle, obstacle)
     if isinstance(proof, Flags):
         flags = FlagChecker(proof, setting.machine, setting.equations, setting.arithmetic)

@@ -7,6 +7,7 @@ must still be told from 0 after a division by the length.
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.networks.attention import averaging_error
 from hardwire.networks.dtypes import Arithmetic, Array
+from hardwire.networks.graph import Node, in_order
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Averages, Rejected
 from hardwire.verify.checker.domains.boxes import Box, side_by_side
@@ -74,7 +76,7 @@ class AverageChecker:
         self.roles = np.array([situation.role for situation in self.situations])
         ends = np.array([s.ranges for s in self.situations], float).reshape(len(tokens), -1, 2)
         self._ranges = Box(ends[..., 0].clip(-_FAR), ends[..., 1].clip(max=_FAR))
-        self._sums = cache(self._read_sums)
+        self._graph, self._sums = network.graph(), cache(_sums)
         self._tiny = max(arithmetic.tiny, 2.0**-1022)
 
     def check(self, max_length: int) -> None:
@@ -84,31 +86,42 @@ class AverageChecker:
 
     def steps(self, max_length: int) -> Iterator[Sum | Mean]:
         """Each step of the network, once it is bounded. The last is the readout."""
-        embedded = self.network.tensors["embedding.weight"].astype(np.float64)[self._inputs]
-        stream, width = Box(embedded, embedded), self.network.hidden
-        for k in range(self.network.layers):
-            yield (step := self._sum(f"layers.{k}.attention.in_proj_", stream))
-            query, key, values = (
-                step.outputs.at(slice(None), slice(n * width, (n + 1) * width)) for n in range(3)
-            )
-            scored = query.size.any(0) & key.size.any(0)
-            require(not scored.any(), f"the attention of layer {k} is not a plain mean")
-            yield (mean := self._mean(k, values, max_length + 1))
-            yield (step := self._sum(f"layers.{k}.attention.out_proj.", mean.outputs, stream))
-            stream = step.outputs
-            yield (step := self._sum(f"layers.{k}.mlp.0.", stream))
-            yield (step := self._sum(f"layers.{k}.mlp.2.", _relu(step.outputs), stream))
-            stream = step.outputs
-        if "readout.weight" in self.network.tensors:
-            step = self._sum("readout.", stream)
-        else:
-            yield (step := self._sum("readout.0.", stream))
-            step = self._sum("readout.2.", _relu(step.outputs))
+        graph, (state,) = self._graph, self._graph.state
+        values = {graph.token: Box(*[np.array(self._inputs)] * 2)}  # by its number
+        yield from self._bounded(state.next, values, max_length + 1)
+        *inner, step = self._bounded(graph.logits, {state.value: values[state.next]}, 0)
+        yield from inner
         expected = np.array([situation.expected for situation in self.situations])
         right = np.where(expected > 0, step.outputs.lo[:, 0] > 0, step.outputs.hi[:, 0] <= 0)
         for row in np.flatnonzero(~right & (expected != 0)).tolist():
             raise Rejected(f"the output may be wrong {self.where(row)}")
         yield step
+
+    def _bounded(
+        self, output: Node, values: dict[Node, Box], positions: int
+    ) -> Iterator[Sum | Mean]:
+        """Adds to `values` all that `output` needs, with a row for each situation."""
+        layers = count()
+        for node in in_order([output], values):
+            match node.op, [values[x] for x in node.args]:
+                case "constant", []:
+                    values[node] = Box(*[np.tile(node.data["values"], (len(self.roles), 1))] * 2)
+                case "lookup", [token]:
+                    rows = node.data["weights"][0].dense.T[token.lo].astype(np.float64)
+                    values[node] = Box(rows, rows)
+                case "relu", [x]:
+                    values[node] = _relu(x)
+                case "sum", xs:
+                    yield (step := self._sum(node, side_by_side(*xs)))
+                    values[node] = step.outputs
+                case "attention", [x]:
+                    query, key, value = map(Box, np.hsplit(x.lo, 3), np.hsplit(x.hi, 3))
+                    scored, k = query.size.any(0) & key.size.any(0), next(layers)
+                    require(not scored.any(), f"the attention of layer {k} is not a plain mean")
+                    yield (mean := self._mean(k, value, positions))
+                    values[node] = mean.outputs
+                case op, _:
+                    raise Rejected(f"there is no rule for the operation `{op}`")
 
     def where(self, row: int) -> str:
         token, ranges, role, _ = self.situations[row]
@@ -119,20 +132,10 @@ class AverageChecker:
             where += f", with the steps of {quote(counter)} summing to {lo:g} to {hi:g}"
         return where
 
-    def _read_sums(self, prefix: str, residual: bool) -> Sums:
-        """A layer's weights, then its bias, then an identity for any residual."""
-        weight, bias = (
-            self.network.tensors[prefix + name].astype(np.float64) for name in ("weight", "bias")
-        )
-        identity = [np.eye(len(bias))] if residual else []
-        return Sums(csr_array(np.hstack([weight, bias[:, None], *identity])))
-
     @np.errstate(all="ignore")
-    def _sum(self, prefix: str, x: Box, residual: Box | None = None) -> Sum:
+    def _sum(self, node: Node, x: Box) -> Sum:
         """In any order, each of k terms that are not 0 meets at most k roundings."""
-        ones = np.ones((len(x.lo), 1))
-        x = side_by_side(x, Box(ones, ones), *([] if residual is None else [residual]))
-        sums = self._sums(prefix, residual is not None)
+        sums = self._sums(node)
         positive, negative, present = (part.T for part in sums.small or sums.parts)
         above, below = _relu(x), _relu(Box(-x.hi, -x.lo))
         # What the positive terms come to, and the negative ones.
@@ -147,7 +150,7 @@ class AverageChecker:
         self._require_room(np.maximum(up.hi, down.hi) * (1 + error) + flushed)
         lo = up.lo * (1 - error) - down.hi * (1 + error) - flushed
         hi = up.hi * (1 + error) - down.lo * (1 - error) + flushed
-        return Sum(prefix[:-1], sums.matrix, x, Box(lo, hi))
+        return Sum(node.name, sums.matrix, x, Box(lo, hi))
 
     @np.errstate(all="ignore")
     def _mean(self, layer: int, values: Box, positions: int) -> Mean:
@@ -195,6 +198,11 @@ class AverageChecker:
     def _require_room(self, sizes: Array) -> None:
         room = (sizes * (1 + _OWN) <= self.arithmetic.largest).all()
         require(room, f"a sum may overflow {self.arithmetic.name}")
+
+
+def _sums(node: Node) -> Sums:
+    blocks = (weight.dense.reshape(node.size, -1) for weight in node.data["weights"])
+    return Sums(csr_array(np.hstack([block.astype(np.float64) for block in blocks])))
 
 
 def _relu(x: Box) -> Box:

@@ -2,17 +2,12 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from hardwire.automata.machine import Machine
-from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected
+from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Question
-
-if TYPE_CHECKING:
-    from hardwire.verify.checker.equations import Equations
-
-MOST_HINGED = 10  # counters: a case has a corner for each choice of their ends
 
 
 def require(condition: object, cause: str) -> None:
@@ -20,15 +15,16 @@ def require(condition: object, cause: str) -> None:
         raise Rejected(cause)
 
 
-def beyond_nodes(question: Question, network: Network) -> str:
+def beyond_nodes(setting: Setting) -> str:
     """Why neither nodes nor flags can answer this question, if none can."""
-    if network.bidirectional:
-        return "there is no rule for a bidirectional network unless one direction is idle"
-    if not network.is_recurrent:
-        return "there is no rule for such a network"
-    if network.head == "lm" and network.architecture == "relu" and question.machine.counters:
+    try:
+        equations = setting.equations
+    except Rejected as rejection:
+        return str(rejection)
+    hinged = len(equations.cells) and not equations.gated
+    if setting.network.head == "lm" and hinged and setting.machine.counters:
         return "there is no rule for a softmax over ReLU counters"
-    if network.stack_width and (network.wiring.before or network.wiring.after):
+    if equations.stack and (equations.graph.before or equations.graph.after):
         return "there is no rule for a Stack-RNN with start or end tokens"
     return ""
 
@@ -40,8 +36,8 @@ def check_doomed(states: list[str], machine: Machine) -> None:
     require(not any(escapes), "a doomed state has a way out")
 
 
-def check_form(invariant: Invariant, question: Question, equations: "Equations") -> None:
-    machine, network, width = question.machine, equations.network, len(equations.initial)
+def check_form(invariant: Invariant, question: Question, equations: Equations) -> None:
+    machine, stack, width = question.machine, equations.stack, len(equations.initial)
     length, kinds, links = invariant.max_length, invariant.kinds, invariant.links
     require(length is None or invariant.min_length <= length, "it covers no length")
     require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
@@ -51,19 +47,16 @@ def check_form(invariant: Invariant, question: Question, equations: "Equations")
     cells = [link.cell for link in links]
     require(len(set(cells)) == len(cells), "a cell is linked twice")
     require(not links or length is not None, "no cell counts for ever")
-    require(not (links and network.wiring.before), "a start token moves the linked cells")
-    if depth := network.wiring.stack_depth:
+    require(not (links and equations.graph.before), "a start token moves the linked cells")
+    if stack and (depth := stack.data["depth"]):
         require(length is not None and length <= depth, "the network's stack may overflow")
     for link in links:
-        counts = network.architecture in ("lstm", "relu") and link.cell < len(network.units)
-        require(counts, "a link names no cell")
+        require(link.cell < len(equations.cells), "a link names no cell")
         require(link.counter in machine.counters, "a link names no counter")
         require(link.slope and math.isfinite(link.slope + link.offset), "a link has no slope")
-    if links and network.architecture == "relu":
-        _check_hinges(invariant, equations)
 
-    require(kinds and (network.stack_width or len(kinds) == 1), "its kinds of cell do not fit")
-    zero = (0,) * network.stack_width
+    require(kinds and (stack or len(kinds) == 1), "its kinds of cell do not fit")
+    zero = (0,) * equations.stack_width
     bottom = kinds[0].word, kinds[0].lo, kinds[0].hi, kinds[0].under
     require(bottom == ((), zero, zero, [0]), "kind 0 is not the empty stack")
     require(not kinds[0].counts, "the empty stack counts")
@@ -106,16 +99,3 @@ def keeps_stride(
         abs(add) <= (invariant.stride if counter in linked else MOST_STRIDE)
         for counter, (_, add) in zip(machine.counters, updates, strict=True)
     )
-
-
-def _check_hinges(invariant: Invariant, equations: "Equations") -> None:
-    """What the argument of relu_counters.py rests on."""
-    plain = len(equations.step.stages) == 1 and not equations.network.wiring.after
-    require(plain, "hinges need one layer, with no embedding and no end token")
-    require(not invariant.tolerance, "a hinge cannot drift")
-    require(len({link.counter for link in invariant.links}) <= MOST_HINGED, "too many counters")
-    for link in invariant.links:
-        slope, reach = abs(link.slope), (invariant.max_length or 0) * invariant.stride
-        require(slope % 1 == link.offset % 1 == 0, "a hinge is not in whole numbers")
-        require(abs(link.offset) < invariant.clip * slope, "a hinge bends outside the clip")
-        require(slope * max(reach, 2**17) <= 2**52, "a hinge may outgrow the integers")
