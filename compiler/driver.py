@@ -18,26 +18,13 @@ from hardwire.compiler.frontend.probabilities import head_wiring, lm_circuit, wr
 from hardwire.compiler.frontend.pushdown import pushdown_circuit
 from hardwire.compiler.ir.circuit import Circuit
 from hardwire.compiler.ir.expressions import Weights
-from hardwire.compiler.pairings import TWO_WAY, choose_target
+from hardwire.compiler.pairings import LOWERINGS, OVERLAPPING, TABLES, TWO_WAY, choose_target
 from hardwire.compiler.targets.cnn import compile_cnn
-from hardwire.compiler.targets.feedforward import compile_feedforward
-from hardwire.compiler.targets.gru import lower_gru
-from hardwire.compiler.targets.lstm import lower_lstm
-from hardwire.compiler.targets.relu import lower_relu
-from hardwire.compiler.targets.srnn import lower_srnn
-from hardwire.compiler.targets.stack_rnn import lower_stack_rnn
 from hardwire.compiler.targets.transformer import compile_transformer
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
 from hardwire.networks.metadata import Head, Member, Metadata
 from hardwire.networks.network import Network
 
-_LOWERINGS = {
-    "srnn": lower_srnn,
-    "relu": lower_relu,
-    "gru": lower_gru,
-    "lstm": lower_lstm,
-    "stack-rnn": lower_stack_rnn,
-}
 _TALLEST_STAIRCASE = 16
 
 
@@ -66,8 +53,8 @@ def compile_machine(
         return Compiled(*compile_cnn(machine, arithmetic))
     if target == "transformer":
         return Compiled(compile_transformer(machine.support, arithmetic, mask), 1)
-    if target == "feedforward":
-        return Compiled(compile_feedforward(machine, head, arithmetic), 1)
+    if target in TABLES:
+        return Compiled(TABLES[target](machine, head, arithmetic), 1)
     *smaller, last = sorted(
         _circuits(machine, head, target, arithmetic), key=lambda c: len(c.units)
     )
@@ -100,9 +87,9 @@ def _lower(
     machine: Machine, circuit: Circuit, head: Head, target: str, arithmetic: Arithmetic
 ) -> Compiled:
     weights = Weights(arithmetic, machine.place())
-    lowered = _LOWERINGS[target](circuit, weights)
+    lowered = LOWERINGS[target](circuit, weights)
     if head == "lm":
-        write_predictions(circuit, target, lowered.units, weights)
+        write_predictions(circuit, lowered, weights)
     members = tuple(
         Member(at, circuit.members[unit])
         for at, unit in enumerate(lowered.units)
@@ -130,7 +117,7 @@ def _circuits(
         return [lm_circuit(machine, height)]
     marks = head == "next"
     if machine.is_finite:
-        return finite_circuits(machine, height, target in ("srnn", "gru", "lstm"), marks)
+        return finite_circuits(machine, height, target in OVERLAPPING, marks)
     if machine.counters:
         build = tally_circuit if target == "stack-rnn" else counting_circuit
         return [build(machine, height, counter_conditions(machine) if marks else ())]

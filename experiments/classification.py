@@ -8,6 +8,7 @@ from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.compiler.driver import compile_machine
+from hardwire.compiler.pairings import TARGETS
 from hardwire.networks.network import Network
 
 
@@ -53,10 +54,7 @@ THEOREMS = {
         "no positions, a readout at a start token or by pooling, and rounding aside",
     ),
 }
-ARCHITECTURES = (
-    *("srnn", "relu", "gru", "lstm", "stack-rnn", "cnn", "feedforward"),
-    *("transformer --mask none", "transformer --mask causal"),
-)
+ARCHITECTURES = (*TARGETS["finite memory"], "transformer --mask none", "transformer --mask causal")
 _KEY = (
     "impossible: no such network is right at every length, under the assumptions given\n"
     "open: Hardwire has neither a network nor a theorem against one"

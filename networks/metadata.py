@@ -9,7 +9,6 @@ from hardwire.base.errors import HardwireError, Place
 FORMAT = 1
 KEY = "hardwire"
 
-Architecture = str
 Head = Literal["accept", "next", "lm"]
 Index = Annotated[int, msgspec.Meta(ge=0)]
 

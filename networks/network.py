@@ -11,7 +11,6 @@ import numpy as np
 from hardwire.base import limits
 from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.files import PathLike
 from hardwire.base.strings import as_string
 from hardwire.networks.architectures.interface import Architecture
 from hardwire.networks.architectures.registry import architecture_named
@@ -22,6 +21,7 @@ from hardwire.networks.metadata import Metadata, Wiring
 from hardwire.networks.sparse import Sparse, Tensors, held
 
 if TYPE_CHECKING:
+    from hardwire.base.files import PathLike
     from hardwire.networks.model import Model
 
 
@@ -180,7 +180,7 @@ class Network(Drawn):
 
         return Predictor(self).log_probabilities([as_string(string, self.alphabet)], end)[0]
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: "PathLike") -> None:
         """Writes a `.safetensors`, `.pt` or `.onnx` file, atomically."""
         from hardwire.networks.io.storage import save_network
 

@@ -10,12 +10,12 @@ from torch.nn.functional import linear, pad, relu
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import State
-from hardwire.networks.recognizer import Recognizer
+from hardwire.networks.recognizer import OneWay, Recognizer
 
 _EMPTY = -1.0
 
 
-class _Controlled(Recognizer):
+class _Controlled(OneWay):
     def __init__(self, rnn: nn.RNNBase, width: int, read: int, actions: int) -> None:
         super().__init__(rnn, nn.Linear(rnn.hidden_size, 1))
         self.stack = nn.ModuleDict(
@@ -28,11 +28,7 @@ class _Controlled(Recognizer):
         self._width = width
 
     def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        outputs = []
-        for column in tokens.T:
-            state = self._step(column, state)
-            outputs.append(self._top(state))
-        return torch.stack(outputs, 1), state
+        return Recognizer._advance(self, tokens, state)
 
     def _gates(self, tokens: Tensor, hidden: Tensor, reading: Tensor) -> Tensor:
         tick()

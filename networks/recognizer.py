@@ -1,6 +1,6 @@
-"""A stock recurrent module and a readout, run one way or both."""
+"""A recurrence and a readout: stock layers that run one way or both, or a cell of our own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -13,12 +13,11 @@ from hardwire.networks.model import Model, State
 _PIECE_VALUES, _PIECE_STEPS = 2**22, 2**13
 
 
-class _Recurrent(Model):
+class _Stock(Model):
     h0: Tensor | None
     c0: Tensor | None
 
-    def __init__(self, rnn: nn.RNNBase, readout: nn.Module) -> None:
-        super().__init__(readout)
+    def _hold(self, rnn: nn.RNNBase) -> None:
         self.rnn = rnn
         self.register_buffer("h0", None)
         self.register_buffer("c0", None)
@@ -35,8 +34,11 @@ class _Recurrent(Model):
         return tuple((zero if p is None else p)[:, None].repeat(1, batch, 1) for p in parts)
 
 
-class Recognizer(_Recurrent):
-    """Its state is the hidden state, then an LSTM's cells or a stack (depth, batch, width).
+class Recognizer(Model):
+    """Runs one way, by `_step` or `_advance`: each is defined by the other.
+
+    Its state is the hidden state (layers, batch, hidden), then any cells or a stack (depth, batch,
+    width).
 
     With `stepwise`, the state after each symbol passes through the modules `hidden` and, for an
     LSTM's cells or a stack, `memory`. Forward hooks there can read and replace it.
@@ -44,9 +46,10 @@ class Recognizer(_Recurrent):
 
     _unrolls = True
 
-    def __init__(self, rnn: nn.RNNBase, readout: nn.Module) -> None:
-        super().__init__(rnn, readout)
-        self.hidden, self.memory = nn.Identity(), nn.Identity()
+    def __init__(self, readout: nn.Module, width: int) -> None:
+        """`width` counts the values that one symbol takes, in and out."""
+        super().__init__(readout)
+        self.hidden, self.memory, self._values = nn.Identity(), nn.Identity(), width
 
     def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         last = self._top(self._initial(len(tokens)))
@@ -71,14 +74,10 @@ class Recognizer(_Recurrent):
             yield self._top(state)[:, None]
 
     def _pieces(self, tokens: Tensor) -> Iterator[Tensor]:
-        width = len(tokens) * (self.rnn.hidden_size + self.rnn.input_size)
-        steps = max(1, min(_PIECE_STEPS, _PIECE_VALUES // max(1, width)))
+        steps = max(1, min(_PIECE_STEPS, _PIECE_VALUES // max(1, len(tokens) * self._values)))
         for begin in range(0, tokens.shape[1], steps):
             tick(f"running the network: symbol {begin:,}" if begin else "")
             yield tokens[:, begin : begin + steps]
-
-    def _initial(self, batch: int) -> State:
-        return self._rest(batch)
 
     def _step(self, tokens: Tensor, state: State) -> State:
         return self._advance(tokens[:, None], state)[1]
@@ -88,17 +87,57 @@ class Recognizer(_Recurrent):
 
     def _features(self, state: State) -> Tensor:
         """Every layer's state, and the top of any stack."""
-        layers = self.rnn.num_layers
-        return torch.cat([part[:layers].transpose(0, 1).flatten(1) for part in state], 1)
+        return torch.cat([part[: len(state[0])].transpose(0, 1).flatten(1) for part in state], 1)
 
     def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         """Reads (batch, length > 0); gives the top layer (batch, length, hidden) and the state."""
+        outputs = []
+        for column in tokens.T:
+            state = self._step(column, state)
+            outputs.append(self._top(state))
+        return torch.stack(outputs, 1), state
+
+
+class Cell(Recognizer):
+    """A recurrence for which torch has no layer. `parts` hold its weights.
+
+    `step` takes this module, tokens (batch) and the state (batch, hidden), and gives the next.
+    """
+
+    h0: Tensor
+
+    def __init__(
+        self, step: Callable[..., Tensor], h0: Tensor, readout: nn.Module, **parts: nn.Module
+    ) -> None:
+        super().__init__(readout, len(h0))
+        self._cell = step
+        self.register_buffer("h0", h0)
+        for name, part in parts.items():
+            self.add_module(name, part)
+
+    def _initial(self, batch: int) -> State:
+        return (self.h0.repeat(1, batch, 1),)
+
+    def _step(self, tokens: Tensor, state: State) -> State:
+        tick()
+        return (self._cell(self, tokens, state[0][0])[None],)
+
+
+class OneWay(_Stock, Recognizer):
+    def __init__(self, rnn: nn.RNNBase, readout: nn.Module) -> None:
+        super().__init__(readout, rnn.hidden_size + rnn.input_size)
+        self._hold(rnn)
+
+    def _initial(self, batch: int) -> State:
+        return self._rest(batch)
+
+    def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         inputs = self._inputs(tokens, self.rnn.input_size)
         outputs, after = self.rnn(inputs, state if len(state) > 1 else state[0])
         return outputs, after if len(state) > 1 else (after,)
 
 
-class Bidirectional(_Recurrent):
+class Bidirectional(_Stock):
     """The readout sees the top layer's two directions side by side, forward first.
 
     Each is taken where it ends, as in torch's `h_n`, or with the wiring `read_at="last"` both are
@@ -107,7 +146,8 @@ class Bidirectional(_Recurrent):
     """
 
     def __init__(self, rnn: nn.RNNBase, readout: nn.Module) -> None:
-        super().__init__(rnn, readout)
+        super().__init__(readout)
+        self._hold(rnn)
         self.hidden = nn.Identity()
 
     def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:

@@ -15,10 +15,10 @@ from torch.nn.functional import linear
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import State
-from hardwire.networks.recognizer import Recognizer
+from hardwire.networks.recognizer import OneWay
 
 
-class StackRNN(Recognizer):
+class StackRNN(OneWay):
     """A differentiable Stack-RNN from int64 symbols (batch, length) to logits (batch).
 
     Under `torch.no_grad()`, and for as long as every action is exactly a push or a pop, a step

@@ -42,8 +42,8 @@ def layers(network: Network) -> list[Layer]:
 
 
 def _rank(name: str) -> tuple[int, bool, bool]:
-    stages = ("embedding", "rnn", "h0", "c0", "", "readout")
-    stage = max((n for n, s in enumerate(stages) if s and name.startswith(s)), default=4)
+    stages = ("embedding", "rnn", "transition", "h0", "c0", "", "readout")
+    stage = max((n for n, s in enumerate(stages) if s and name.startswith(s)), default=5)
     return stage, "bias" in name, "_hh" in name
 
 

@@ -121,7 +121,8 @@ def _heat(trace: "Trace", title: str, names: Sequence[str], values: Array) -> Pa
 
 
 def _margin(trace: "Trace", axes: Any) -> None:
-    margins = np.where(np.isfinite(trace.dips), trace.dips, np.nan)
+    # A logit that has overflowed has the greatest float for its margin, which no axis can span.
+    margins = np.where(np.abs(trace.dips) < 1e300, trace.dips, np.nan)
     axes.axhline(0, color=FAINT, linewidth=0.8)
     dots = "." if len(margins) <= _TICKS or np.isnan(margins[1:]).any() else ""
     axes.plot(trace.steps, margins, color=INK, linewidth=1.2, marker=dots, markersize=4)

@@ -11,6 +11,7 @@ from hardwire.render.labels import Layer, layers
 from hardwire.render.text import counted, short
 
 _LAYERS, _ROWS, _COLUMNS = 12, 32, 20  # in a figure, in a layer, and in one of its tensors
+_GATES = 8  # or the symbols of a linear RNN, each of which has a block of rows
 _NUMBERS = 240  # with more weights than this in a layer, colours alone show them
 _NAME = 56
 _CELL_WIDTH, _CELL_HEIGHT, _LETTER = 0.38, 0.23, 0.06  # inches
@@ -38,7 +39,7 @@ class _Grid:
     """The corner of a layer that is drawn. A row or a column of NaN parts gates and tensors."""
 
     def __init__(self, layer: Layer) -> None:
-        gates, size = layer.gates or ("",), len(layer.rows)
+        gates, size = layer.gates[:_GATES] or ("",), len(layer.rows)
         spans = [slice(n * size, (n + 1) * size) for n in range(len(gates))]
         live = [not layer.gates or any(p.values[s].any() for p in layer.parts) for s in spans]
         each = min(size, _ROWS // max(1, sum(live)))
@@ -59,6 +60,7 @@ class _Grid:
         self.values = np.where(np.array(picked)[:, None] < 0, np.nan, np.hstack(blocks))
         widths = [len(part.columns) for part in layer.parts]
         cuts = [f"{each} of {size:,} rows"] * (each < size)
+        cuts += [f"{_GATES} of {len(layer.gates):,} blocks"] * (len(layer.gates) > _GATES)
         cuts += [f"{_COLUMNS} of {max(widths):,} columns"] * (max(widths) > _COLUMNS)
         self.title = layer.title + f": the first {' and '.join(cuts)}" * bool(cuts)
 

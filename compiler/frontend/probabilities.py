@@ -19,14 +19,12 @@ from hardwire.base.names import quote
 from hardwire.compiler.frontend.finite import dfa_control
 from hardwire.compiler.ir.circuit import Circuit, one_of
 from hardwire.compiler.ir.expressions import Weights, power_of_two
+from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.srnn import holds
 from hardwire.networks.metadata import Head, Wiring
 from hardwire.networks.sparse import held
 
 Distribution = Mapping[str, float]
-
-# What a unit that is on holds, in the targets where one that is off holds 0.
-_ON = {"relu": 1.0, "lstm": math.tanh(1)}
 
 
 def lm_circuit(pdfa: Machine, height: int) -> Circuit:
@@ -35,12 +33,11 @@ def lm_circuit(pdfa: Machine, height: int) -> Circuit:
     return Circuit(pdfa.alphabet, control.units, (), predictions=predictions)
 
 
-def write_predictions(
-    circuit: Circuit, target: str, units: Sequence[str], weights: Weights
-) -> None:
-    if target in _ON:
+def write_predictions(circuit: Circuit, lowered: Lowered, weights: Weights) -> None:
+    units = lowered.units
+    if lowered.on:
         columns = [circuit.predictions[unit] for unit in units]
-        write_table("readout", columns, circuit.alphabet, weights, _ON[target])
+        write_table("readout", columns, circuit.alphabet, weights, lowered.on)
         return
     sharing: dict[frozenset[tuple[str, float]], list[str]] = defaultdict(list)
     for unit, distribution in circuit.predictions.items():
@@ -48,6 +45,18 @@ def write_predictions(
     rows = [holds(one_of(group), 1, weights) for group in sharing.values()]
     weights.linear("readout.0", rows, "unit", units)
     write_table("readout.2", list(map(dict, sharing)), circuit.alphabet, weights)
+
+
+def write_answers(
+    answers: Sequence[Distribution], alphabet: Sequence[str], head: Head, weights: Weights
+) -> None:
+    """The readout of units that are 1 or 0, at most one being 1. Each has what may come next."""
+    if head == "lm":
+        write_table("readout", answers, alphabet, weights)
+    else:
+        outputs = (*alphabet, END) if head == "next" else (END,)
+        weights.vector("readout.weight", [[2 * (s in a) for a in answers] for s in outputs])
+        weights.vector("readout.bias", [-1] * len(outputs))
 
 
 def write_table(

@@ -19,7 +19,7 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import format_string
-from hardwire.compiler.frontend.probabilities import head_wiring, write_table
+from hardwire.compiler.frontend.probabilities import head_wiring, write_answers
 from hardwire.compiler.ir.expressions import Weights, total
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Head, Metadata
@@ -45,12 +45,7 @@ def compile_feedforward(machine: Machine, head: Head, arithmetic: Arithmetic) ->
     ]
     weights.linear("layers.0", rows, "fit", inputs)
     answers = [table.answers[number] for number in parts.values()]
-    if head == "lm":
-        write_table("readout", answers, machine.alphabet, weights)
-    else:
-        outputs = (*machine.alphabet, END) if head == "next" else (END,)
-        weights.vector("readout.weight", [[2 * (s in a) for a in answers] for s in outputs])
-        weights.vector("readout.bias", [-1] * len(outputs))
+    write_answers(answers, machine.alphabet, head, weights)
     names = tuple(_name(part, machine.alphabet) for part in parts)
     wiring = head_wiring(machine, head)
     metadata = Metadata(

@@ -69,7 +69,8 @@ def lower_lstm(circuit: Circuit, weights: Weights) -> Lowered:
     margin = weights.readout(outputs, units, _MARGIN)
     max_length = 2**weights.arithmetic.bits - 1 if links else None
     scales = tuple((c.name, c.scale) for c in circuit.counters if c.scale)
-    return Lowered(tuple(units), margin, Hints(links=tuple(links), scales=scales), max_length)
+    hints = Hints(links=tuple(links), scales=scales)
+    return Lowered(tuple(units), margin, hints, max_length, on=math.tanh(1))
 
 
 def _counting(counter: Counter, offset: int) -> _Cell:

@@ -50,12 +50,12 @@ def lower_relu(circuit: Circuit, weights: Weights) -> Lowered:
     weights.vector("h0", [[unit == START for unit in units]])
     margin = weights.readout(outputs, units, 1)
     if not links:
-        return Lowered(tuple(units), margin)
+        return Lowered(tuple(units), margin, on=1)
     if (length := _exact_length([*rows.values(), *readout], links, room)) < 1:
         cause = f"one condition tests too many counters for {weights.arithmetic.name}"
         raise HardwireError(cause, weights.place, hint="use --dtype float32")
     scales = tuple((c.name, c.scale) for c in circuit.counters if c.scale)
-    return Lowered(tuple(units), margin, Hints(tuple(links.values()), scales=scales), length)
+    return Lowered(tuple(units), margin, Hints(tuple(links.values()), scales=scales), length, on=1)
 
 
 def _hinge(counter: str, sign: int, knee: int) -> str:

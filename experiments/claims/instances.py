@@ -16,15 +16,13 @@ from hardwire.automata.spec.parser import parse_machine
 from hardwire.base.errors import HardwireError
 from hardwire.experiments.claims.schema import Finding
 from hardwire.experiments.classification import network_for
-from hardwire.networks.convolution import Convolutional
+from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.dtypes import Array, arithmetic_named
+from hardwire.networks.layouts import Sizes
 from hardwire.networks.metadata import Attention, Metadata
 from hardwire.networks.network import Network
-from hardwire.networks.recognizer import Recognizer
-from hardwire.networks.transformer import Transformer
 
 SATURATING = 2.0**24  # a gain that takes all but the tiniest pre-activation to where it is exact
-_RECURRENT = {"srnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
 def named(paths: Sequence[str]) -> Iterator[tuple[str, Machine]]:
@@ -75,23 +73,17 @@ def random_network(
     target: str, alphabet: tuple[str, ...], units: int, seed: int, width: int = 1
 ) -> Network:
     """Normal weights, with small biases. A `transformer` has two layers and no mask."""
-    module: nn.Module
-    attention = None
+    attention = Attention(1, False) if target == "transformer" else None
+    sizes = Sizes(len(alphabet), 0, units, 2 if attention else 1, window=width, attention=attention)
     with torch.random.fork_rng([]):  # a module's constructor draws numbers
-        if target == "cnn":
-            module = Convolutional(len(alphabet), units, width)
-        elif target == "transformer":
-            module, attention = Transformer(len(alphabet), units, layers=2), Attention(1, False)
-        else:
-            module = Recognizer(_RECURRENT[target](len(alphabet), units), nn.Linear(units, 1))
+        module = ARCHITECTURES[target].module(sizes, lambda inputs: nn.Linear(inputs, 1))
     rng = np.random.default_rng(seed)
     tensors = {
         name: rng.normal(0, 0.1 if "bias" in name else 1, tensor.shape).astype(np.float32)
         for name, tensor in module.state_dict().items()
     }
     names = tuple(f"unit {n}" for n in range(units))
-    architecture: Any = target
-    return Network(Metadata(architecture, alphabet, "accept", names, attention=attention), tensors)
+    return Network(Metadata(target, alphabet, "accept", names, attention=attention), tensors)
 
 
 def amplified(network: Network, gain: float) -> Network:

@@ -67,10 +67,10 @@ class Recurrent(Architecture):
         layout.readout(hidden * len(ways))
 
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
-        from hardwire.networks.recognizer import Bidirectional, Recognizer
+        from hardwire.networks.recognizer import Bidirectional, OneWay
 
         rnn, both = self.layers(sizes), sizes.bidirectional
-        return (Bidirectional if both else Recognizer)(rnn, readout(sizes.hidden * (1 + both)))
+        return (Bidirectional if both else OneWay)(rnn, readout(sizes.hidden * (1 + both)))
 
     def layers(self, sizes: Sizes, **options: Any) -> Any:
         options |= {"batch_first": True, "bidirectional": sizes.bidirectional}

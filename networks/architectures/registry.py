@@ -1,7 +1,7 @@
 """Every architecture, by the name that files and commands give it."""
 
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.networks.architectures import cnn, feedforward, recurrent, stacks, transformer
+from hardwire.networks.architectures import cnn, feedforward, linear, recurrent, stacks, transformer
 from hardwire.networks.architectures.interface import Architecture
 
 ARCHITECTURES: dict[str, Architecture] = {
@@ -12,10 +12,13 @@ ARCHITECTURES: dict[str, Architecture] = {
     "stack-rnn": stacks.SuzgunStack(),
     "joulin-stack": stacks.JoulinStack(),
     "grefenstette-stack": stacks.GrefenstetteStack(),
+    "linear": linear.Linear(),
     "cnn": cnn.CNN(),
     "feedforward": feedforward.Feedforward(),
     "transformer": transformer.Transformer(),
 }
+# The stock layers, by how many blocks of rows their tensors have.
+BY_GATES = {1: "srnn", 3: "gru", 4: "lstm"}
 
 
 def architecture_named(name: str, place: Place | None = None) -> Architecture:

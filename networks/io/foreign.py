@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hardwire.base.errors import HardwireError, listing
+from hardwire.networks.architectures.registry import BY_GATES
 from hardwire.networks.dtypes import Array
 from hardwire.networks.io.contents import Contents
 from hardwire.networks.io.description import ONNX_KEYS, Description, is_under
@@ -13,16 +14,16 @@ from hardwire.networks.io.functions import activation, require_explained
 from hardwire.networks.io.inputs import named
 from hardwire.networks.io.selecting import folded, unused_copies
 from hardwire.networks.io.settings import Settings
-from hardwire.networks.metadata import Architecture, Metadata
+from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
 
 _RECURRENT = re.compile(r"(?P<prefix>.*)weight_hh(?P<suffix>(_l\d+)?)")
 _PARTS = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
-_BY_GATES: dict[int, Architecture] = {1: "srnn", 3: "gru", 4: "lstm"}
 # What a weight is computed from, in a way that was not folded in.
 _INGREDIENT = re.compile(r"(.*\.)?parametrizations\..*|.*weight\w*_(orig|mask|raw|[guv])")
 # Names that leave no doubt. The Stack-RNN's are those of Suzgun et al.'s code.
 _KNOWN = {
+    "transition.weight": r"transition\.weight",
     "stack.read.weight": r"(W_sh|stack\.read)\.weight",
     "stack.action.weight": r"(W_a|stack\.action)\.weight",
     "stack.value.weight": r"(W_n|stack\.value)\.weight",
@@ -53,16 +54,15 @@ class _Reader:
     def network(self) -> Network:
         for ours, theirs in self.description.tensors.items():
             self._take_described(ours, theirs)
-        self._find_layers()
-        rows, hidden = self._matrix("rnn.weight_hh_l0")
-        if rows % hidden or rows // hidden not in _BY_GATES:
-            raise self._refusal(
-                f"unknown architecture: the recurrent weights are {rows} x {hidden}"
-            )
         for ours, pattern in _KNOWN.items():
             self._take_only(ours, [n for n in self.free if re.fullmatch(rf"(.*\.)?({pattern})", n)])
+        transition = self.theirs.get(self.names.get("transition.weight", ""))
+        if transition is not None and transition.ndim == 3 and transition.size:
+            (count, hidden, _), gates = transition.shape, 0
+        else:
+            count, hidden, gates = self._stock_sizes()
         ways = ("forward ", "backward ") if "rnn.weight_hh_l0_reverse" in self.names else ("",)
-        self._find_ends(hidden * len(ways))
+        self._find_ends(count if gates else 0, hidden * len(ways))
         if self.free:
             hint = (
                 "if they play no part in the answer, list them under `ignore` in --describe, or "
@@ -71,10 +71,9 @@ class _Reader:
             cause = f"nothing explains the tensors {listing(self.free)}"
             raise self.description.refusal(cause, self.source, hint)
         tensors = self._tensors(hidden)
-        architecture = self._architecture(rows // hidden)
-        layers = sum(name.startswith("rnn.weight_hh") for name in tensors) // len(ways)
-        embedding = tensors.get("embedding.weight")
-        count = tensors["rnn.weight_ih_l0"].shape[1] if embedding is None else len(embedding)
+        architecture = self._architecture(gates)
+        layers = sum(name.startswith("rnn.weight_hh") for name in tensors) // len(ways) or 1
+        count = len(tensors["embedding.weight"]) if "embedding.weight" in tensors else count
         logits = len(tensors.get("readout.2.bias", tensors.get("readout.bias", ())))
         require_explained(
             self.contents, self.settings, self.names, logits, self.description, self.source
@@ -136,6 +135,16 @@ class _Reader:
             target = ours + name.removeprefix(theirs)
             self._take(re.sub(r"(?<=_[ih]h)$", "_l0", target), name)
 
+    def _stock_sizes(self) -> tuple[int, int, int]:
+        """The inputs, the hidden units and the gates of the first recurrent layer."""
+        self._find_layers()
+        rows, hidden = self._matrix("rnn.weight_hh_l0")
+        if rows % hidden or rows // hidden not in BY_GATES:
+            raise self._refusal(
+                f"unknown architecture: the recurrent weights are {rows} x {hidden}"
+            )
+        return self._matrix("rnn.weight_ih_l0")[1], hidden, rows // hidden
+
     def _find_layers(self) -> None:
         """Stock modules and cells, in the natural order of their names."""
         if not any(name.startswith("rnn.") for name in self.names):
@@ -173,7 +182,7 @@ class _Reader:
             )
         return tensor.shape[0], tensor.shape[1]
 
-    def _find_ends(self, hidden: int) -> None:
+    def _find_ends(self, inputs: int, hidden: int) -> None:
         """The embedding and the readout. One that could be either goes by its class or name."""
 
         def matrices(axis: int, width: int, *classes: str) -> list[str]:
@@ -186,7 +195,6 @@ class _Reader:
                 and not _INGREDIENT.fullmatch(name)
             ]
 
-        inputs = self._matrix("rnn.weight_ih_l0")[1]
         unbiased = [
             name
             for name in matrices(1, inputs, "", "Embedding") + matrices(0, inputs, "Linear")
@@ -210,19 +218,21 @@ class _Reader:
         if self.contents.class_of(self.names.get("embedding.weight", "")) == "Linear":
             tensors["embedding.weight"] = tensors["embedding.weight"].T.copy()  # of a one-hot input
         for name, tensor in list(tensors.items()):
-            if "weight" in name and name != "embedding.weight":
+            if "weight" in name and name not in ("embedding.weight", "transition.weight"):
                 zeros = np.zeros(self._matrix(name)[0], tensor.dtype)
                 tensors.setdefault(name.replace("weight", "bias"), zeros)
             elif name in ("h0", "c0") and tensor.size % hidden == 0:
-                tensors[name] = tensor.reshape(-1, hidden)
+                tensors[name] = (
+                    tensor.ravel() if "transition.weight" in tensors else tensor.reshape(-1, hidden)
+                )
         return tensors
 
-    def _architecture(self, gates: int) -> Architecture:
+    def _architecture(self, gates: int) -> str:
         stack = any(name.startswith("stack.") for name in self.names)
         elman = gates == 1 and not stack
         if activation(self.settings, self.names, elman, self.description, self.source) == "relu":
             return "relu"
-        return "stack-rnn" if stack else _BY_GATES[gates]
+        return "stack-rnn" if stack else BY_GATES[gates] if gates else "linear"
 
     def _symbols(self, count: int) -> tuple[str, ...]:
         """Until a machine or the description names them, the inputs go by their numbers."""

@@ -3,6 +3,7 @@
 The file is an 8-byte length, a JSON header of that length, and then each tensor's bytes.
 """
 
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -48,7 +49,7 @@ def read_sparse(path: str) -> dict[str, Matrix]:
         for name, entry in header.items():
             shape, arithmetic = tuple(entry["shape"]), _ARITHMETICS.get(entry["dtype"])
             dtype = arithmetic.storage if arithmetic else None  # NumPy may only now learn bfloat16
-            if dtype is not None and len(shape) == 2 and shape[0] * shape[1] >= sparse.LARGE:
+            if dtype is not None and len(shape) > 1 and math.prod(shape) >= sparse.LARGE:
                 file.seek(start + entry["data_offsets"][0])
                 if (matrix := _entries(file, shape, dtype)) is not None:
                     found[name] = matrix
@@ -56,7 +57,7 @@ def read_sparse(path: str) -> dict[str, Matrix]:
 
 
 def _entries(file: BinaryIO, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Sparse | None:
-    size, count, at, values = shape[0] * shape[1], 0, [], []
+    size, count, at, values = math.prod(shape), 0, [], []
     for begin in range(0, size, sparse.PIECE):
         tick(f"reading the network: {begin / size:.0%}")
         data = file.read(min(sparse.PIECE, size - begin) * dtype.itemsize)

@@ -21,6 +21,9 @@ class InOnnxruntime(Model):
         self._symbols = torch.zeros(network.token_count, dtype=torch.long)
         self._symbols[network.tokens] = torch.arange(len(network.alphabet))
         self._width = 4 * len(network.units) + network.token_count
+        self._matrix = network.hidden**2 * (
+            network.architecture == "linear"
+        )  # a string gathers one
         attention, self._place = network.metadata.attention, Place(network.source)
         # Every layer of attention but the last scores each pair of positions.
         self._pairs = attention.heads if attention and network.layers > 1 else 0
@@ -32,7 +35,7 @@ class InOnnxruntime(Model):
         """The graph does its own wiring, so it is given the symbols back."""
         length, wiring = tokens.shape[1], self._wiring
         symbols = self._symbols[tokens[:, len(wiring.before) : length - len(wiring.after)]]
-        values = (length + 1) * (self._width + length * self._pairs)
+        values = (length + 1) * (self._width + length * self._pairs) + self._matrix
         hint = f"this string has length {length:,}; a .safetensors file is run in pieces"
         limits.ONNX_VALUES.check(values, self._place, hint=hint)
         return torch.from_numpy(self._session.logits(symbols.numpy(), values))

@@ -1,4 +1,4 @@
-"""The recurrent architectures: ONNX's own RNN, GRU and LSTM, and a Loop for the Stack-RNN."""
+"""The recurrent architectures: ONNX's own RNN, GRU and LSTM, and a Loop for the others."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from hardwire.networks.network import Network
 from hardwire.networks.onnx.builder import Builder, typed
 
 # Each operator, where torch keeps each of its gates, and its attributes for one direction.
-_OPERATORS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
+OPERATORS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
     "srnn": ("RNN", [0], {}),
     "relu": ("RNN", [0], {}),
     "gru": ("GRU", [1, 0, 2], {"linear_before_reset": 1}),
@@ -26,7 +26,7 @@ def layer(
     `names` end the tensors of each direction, such as "l0". This gives the outputs (length,
     directions, batch, hidden), and then the last state.
     """
-    operator, order, attributes = _OPERATORS[architecture]
+    operator, order, attributes = OPERATORS[architecture]
     if architecture == "relu":
         attributes = {"activations": ["Relu"] * len(names)}
 
@@ -95,6 +95,20 @@ def stack_rnn(op: Builder, network: Network, tokens: str) -> str:
     body = do.graph([typed("step", np.int64), *carried("")], results)
     steps = op("Squeeze", op.size(tokens, 1), [0])
     return op.several(2, "Loop", steps, "", hidden, bottom, body=body)[0]
+
+
+def linear(op: Builder, network: Network, tokens: str) -> str:
+    shape = op("Concat", op.size(tokens, 0), [network.hidden, 1], axis=0)
+    do = op.inner()
+    matrices = do("Gather", "transition.weight", do("Gather", tokens, "step", axis=1))
+    going = [typed(f"going{end}", np.bool_) for end in ("", "_after")]
+    hidden = [
+        typed(f"hidden{end}", np.float32, "batch", network.hidden, 1) for end in ("", "_after")
+    ]
+    results = {"going": going[1], do("MatMul", matrices, "hidden"): hidden[1]}
+    body = do.graph([typed("step", np.int64), going[0], hidden[0]], results)
+    steps, start = op("Squeeze", op.size(tokens, 1), [0]), op("Unsqueeze", "h0", [1])
+    return op("Squeeze", op("Loop", steps, "", op("Expand", start, shape), body=body), [2])
 
 
 def _inputs(op: Builder, network: Network, tokens: str) -> str:

@@ -19,12 +19,12 @@ def test_every_target_has_a_row():
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [  # srnn, relu, gru, lstm, stack-rnn; cnn, feedforward; transformer with no mask, with one
-        ("tomita4", "ccccc ci io"),
-        ("anbncn", "icici ii ic"),
-        ("dyck2", "ioiic ii io"),
-        ("flare/majority", "icicc ii cc"),
-        ("parity", "ccccc ii oo"),
+    [  # srnn, relu, gru, lstm, stack-rnn, linear; cnn, feedforward; transformer unmasked, causal
+        ("tomita4", "cccccc ci io"),
+        ("anbncn", "icicio ii ic"),
+        ("dyck2", "ioiico ii io"),
+        ("flare/majority", "icicco ii cc"),
+        ("parity", "cccccc ii oo"),
     ],
 )
 def test_the_table_by_architecture(name, expected):

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from hardwire.base.errors import HardwireWarning
 from hardwire.base.progress import tick
+from hardwire.networks.architectures.registry import BY_GATES
 from hardwire.networks.dtypes import ONNX, ONNX_GRU, Arithmetic, Array, arithmetic_named
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, Sums
@@ -107,15 +108,15 @@ def _compare(what: str, x: Tensor, allowed: Box, results: list[Tensor]) -> Measu
 
 
 def _cell(
-    way: Operators, kind: str, x: Tensor, gates: tuple[float | None, ...], state: Tensor | float = 0
+    way: Operators, x: Tensor, gates: tuple[float | None, ...], state: Tensor | float = 0
 ) -> list[Tensor]:
     """One step's hidden units and cells. A gate's input is `x` if None, else that constant."""
     weight = torch.cat([torch.eye(_WIDTH) * (gate is None) for gate in gates]).to(x.dtype)
     bias = x.new_tensor([gate or 0.0 for gate in gates]).repeat_interleave(_WIDTH)
     weights = {"weight_ih_l0": weight, "bias_ih_l0": bias}
     weights |= {name.replace("ih", "hh"): torch.zeros_like(t) for name, t in weights.items()}
-    before = [torch.zeros_like(x)] * (kind == "lstm") + [torch.zeros_like(x) + state]
-    return way.step(kind, weights, x, before)
+    before = [torch.zeros_like(x)] * (len(gates) == 4) + [torch.zeros_like(x) + state]
+    return way.step(BY_GATES[len(gates)], weights, x, before)
 
 
 def _filter(way: Operators, x: Tensor) -> Tensor:
@@ -124,15 +125,15 @@ def _filter(way: Operators, x: Tensor) -> Tensor:
 
 _ON, _OFF, _GRU_TANH = _SATURATED, -_SATURATED, "tanh in a GRU's candidate"
 _PROBES: dict[str, Callable[[Operators, Tensor], Tensor]] = {
-    "tanh in an RNN": lambda w, x: _cell(w, "srnn", x, (None,))[0],
-    "tanh in an LSTM's candidate": lambda w, x: _cell(w, "lstm", x, (_ON, _OFF, None, _ON))[1],
-    "tanh in an LSTM's output": lambda w, x: _cell(w, "lstm", x, (_OFF, _ON, 0, _ON), x)[0],
-    "sigmoid in an LSTM's input gate": lambda w, x: _cell(w, "lstm", x, (None, _OFF, _ON, _ON))[1],
-    "sigmoid in an LSTM's forget gate": lambda w, x: _cell(w, "lstm", x, (_OFF, None, 0, 0), 1)[1],
-    "sigmoid in an LSTM's output gate": lambda w, x: _cell(w, "lstm", x, (0, _ON, 0, None), _ON)[0],
-    "adding 1 to an LSTM's cell": lambda w, x: _cell(w, "lstm", x, (_ON, _ON, _ON, _ON), x)[1],
-    _GRU_TANH: lambda w, x: _cell(w, "gru", x, (_ON, _OFF, None))[0],
-    "sigmoid in a GRU's update gate": lambda w, x: _cell(w, "gru", x, (_ON, None, 0), 1)[0],
+    "tanh in an RNN": lambda w, x: _cell(w, x, (None,))[0],
+    "tanh in an LSTM's candidate": lambda w, x: _cell(w, x, (_ON, _OFF, None, _ON))[1],
+    "tanh in an LSTM's output": lambda w, x: _cell(w, x, (_OFF, _ON, 0, _ON), x)[0],
+    "sigmoid in an LSTM's input gate": lambda w, x: _cell(w, x, (None, _OFF, _ON, _ON))[1],
+    "sigmoid in an LSTM's forget gate": lambda w, x: _cell(w, x, (_OFF, None, 0, 0), 1)[1],
+    "sigmoid in an LSTM's output gate": lambda w, x: _cell(w, x, (0, _ON, 0, None), _ON)[0],
+    "adding 1 to an LSTM's cell": lambda w, x: _cell(w, x, (_ON, _ON, _ON, _ON), x)[1],
+    _GRU_TANH: lambda w, x: _cell(w, x, (_ON, _OFF, None))[0],
+    "sigmoid in a GRU's update gate": lambda w, x: _cell(w, x, (_ON, None, 0), 1)[0],
     "tanh in a Stack-RNN": lambda w, x: w.apply("Tanh", x),
     "sigmoid in a Stack-RNN": lambda w, x: w.apply("Sigmoid", x),
     "tanh in a CNN": _filter,

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+
+from hardwire.networks.architectures.registry import ARCHITECTURES
+from hardwire.networks.layouts import Sizes
 
 if TYPE_CHECKING:
     from hardwire.networks.onnx.builder import Builder
@@ -20,12 +23,12 @@ class Torch:
 
     def step(self, kind: str, weights: Weights, x: Tensor, state: Sequence[Tensor]) -> list[Tensor]:
         """One step of a stock layer on (batch, inputs). A state is (batch, hidden), or two such."""
-        stock: Any = {"srnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}[kind]
-        module = stock(x.shape[1], state[0].shape[1]).to(x.dtype)
+        sizes = Sizes(x.shape[1], hidden=state[0].shape[1])
+        module = ARCHITECTURES[kind].module(sizes, nn.Identity).get_submodule("rnn").to(x.dtype)
         module.load_state_dict(weights)
         before = tuple(part[None] for part in state)
         with torch.set_grad_enabled(self.gradients):
-            _, after = module(x[None], before if state[1:] else before[0])
+            _, after = module(x[:, None], before if state[1:] else before[0])
         return [part[0].detach() for part in (after if state[1:] else [after])]
 
     def apply(self, operator: str, x: Tensor) -> Tensor:

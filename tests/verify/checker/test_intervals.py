@@ -60,7 +60,8 @@ def test_the_reals_are_not_float64():
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(
-    ("name", "to"), [("decimal", "srnn"), ("anbncn", "lstm"), ("json", "stack-rnn")]
+    ("name", "to"),
+    [("decimal", "srnn"), ("anbncn", "lstm"), ("json", "stack-rnn"), ("decimal", "linear")],
 )
 def test_a_stock_step_lies_in_the_box(name, to, dtype):
     rng = np.random.default_rng(0)
@@ -85,8 +86,8 @@ def test_a_stock_step_lies_in_the_box(name, to, dtype):
     results = equations.step.run(
         Intervals(DTYPES[dtype]), Batch.of(Box(inputs - width, inputs + width))
     )
-    box = results.dense(np.ravel(equations.next))
-    real = np.hstack([part[0].double() for part in after[: len(equations.next)]])
+    box = results.dense(equations.next)
+    real = np.hstack([part[0].double() for part in after[: len(equations.state)]])
     assert Box(real, real).within(box).all()
     assert np.median((box.hi - box.lo)[width[:, 0] == 0]) < 2.0 ** (9 - DTYPES[dtype].bits)
 
