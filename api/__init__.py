@@ -74,10 +74,26 @@ def load(
     from hardwire.networks.io.storage import holds_network, load_network
 
     reading = Reading(alphabet, start, labels, epsilon, accept_by, rescale)
+    given = vars(reading) | {"describe": describe}
+    for name in sorted(_said(given).keys() - _keywords_for(path)):
+        raise HardwireError(f"`{name}` does not apply to this kind of file", Place(str(path)))
     if not holds_network(path):
         return load_machine(path, reading)
     symbols = split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet
     return load_network(path, description.describe(describe, symbols))
+
+
+def _keywords_for(path: PathLike) -> tuple[str, ...]:
+    """Those of `load` that this file can obey."""
+    from hardwire.automata.formats.flags import flags_for
+    from hardwire.networks.io.storage import holds_network
+
+    return ("alphabet", "describe") if holds_network(path) else flags_for(path)
+
+
+def _said(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that were given. 0 and "" are values, such as a class or the label of an empty move."""
+    return {name: value for name, value in keywords.items() if value or type(value) in (int, str)}
 
 
 def from_automaton(automaton: object) -> "Machine":

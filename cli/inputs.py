@@ -13,17 +13,21 @@ from hardwire.base.outputs import Output, guard
 if TYPE_CHECKING:
     from hardwire.automata.machine import Machine
     from hardwire.networks.network import Network
+    from hardwire.networks.onnx.acceptor import OnnxAcceptor
 
 _READING: dict[str, dict[str, Any]] = {
-    "alphabet": {"metavar": "'A B...'", "help": "A machine's symbols, in order."},
+    "alphabet": {"metavar": "'A B...'", "help": "The symbols, or a network's inputs, in order."},
     "start": {"metavar": "STATE", "multiple": True, "help": "For a file that marks no start."},
     "labels": {"type": click.Choice(["literal", "list"]), "help": "How to read a label like 0,1."},
     "epsilon": {"metavar": "LABEL", "help": "The label of an empty move."},
     "accept_by": {"type": click.Choice(["final-state", "empty-stack"]), "help": "For a JFLAP PDA."},
     "describe": {"metavar": "F.json", "help": "What a checkpoint cannot say about itself."},
     "activation": {"type": click.Choice(["tanh", "relu"]), "help": "Of a checkpoint's nn.RNN."},
+    "weights": {"metavar": "PATH", "help": "Which of a checkpoint's models, such as ema."},
     "accept_class": {"type": click.IntRange(0, 1), "help": "Which of its two logits accepts."},
 }
+_SHORTHANDS = ("activation", "accept_class", "weights")  # for keys of a description
+_FILES = ("machine", "net", "subject", "source", "within", "init")  # parameters that are read
 
 
 def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -32,7 +36,8 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(command)
     def gathered(**arguments: Any) -> Any:
         reading = {name: arguments.pop(name) for name in _READING}
-        shorthands = {name: reading.pop(name) for name in ("activation", "accept_class")}
+        _require_used(reading, arguments)
+        shorthands = {name: reading.pop(name) for name in _SHORTHANDS}
         if any(value is not None for value in shorthands.values()):
             from hardwire.networks.io.description import described_keys
 
@@ -44,8 +49,25 @@ def reading_flags(command: Callable[..., Any]) -> Callable[..., Any]:
     return gathered
 
 
+def _require_used(reading: dict[str, Any], arguments: dict[str, Any]) -> None:
+    """A flag goes to each file that can obey it, and there must be one."""
+    paths = [*filter(None, map(arguments.get, _FILES)), *arguments.get("subjects", ())]
+    for name in hardwire._said(reading):
+        keyword = "describe" if name in _SHORTHANDS else name
+        if not any(keyword in hardwire._keywords_for(path) for path in paths):
+            flag = f"--{name.replace('_', '-')}"
+            raise HardwireError(
+                f"{flag} does not apply to {' or '.join(paths)}", hint="leave it out"
+            )
+
+
+def load_any(path: str, **reading: Any) -> "Machine | Network | OnnxAcceptor":
+    keywords = hardwire._keywords_for(path)
+    return hardwire.load(path, **{k: value for k, value in reading.items() if k in keywords})
+
+
 def load_machine(path: str, **reading: Any) -> "Machine":
-    loaded = hardwire.load(path, **reading)
+    loaded = load_any(path, **reading)
     if not isinstance(loaded, hardwire.Machine):
         raise HardwireError("expected a machine here, and this is a network", Place(path))
     return loaded
@@ -59,7 +81,7 @@ def load_network(path: str, **reading: Any) -> "Network":
 
 
 def load_inspectable(path: str, **reading: Any) -> "Machine | Network":
-    loaded = hardwire.load(path, **reading)
+    loaded = load_any(path, **reading)
     if not isinstance(loaded, hardwire.Machine | hardwire.Network):
         raise loaded.error("another program's ONNX file is taken by `run` and `verify` alone")
     return loaded

@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-import hardwire
 from hardwire.base.errors import HardwireError
 from hardwire.base.outputs import PROGRESS, PROOF, SMT_LIB
 from hardwire.cli import exits
-from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
+from hardwire.cli.inputs import guard_outputs, load_any, load_machine, load_network, reading_flags
 from hardwire.cli.options import DTYPES, dtype_option, verify_options
 from hardwire.cli.terminal import complain, progress, say
 
@@ -54,7 +53,7 @@ def verify_command(
         options["within"] = options["within"] and load_machine(options["within"], **reading)
     statuses, width = [], max(map(len, subjects))
     assumptions: dict[str, list[str]] = {}
-    pending = verify_each(key, subjects, lambda path: hardwire.load(path, **reading), **options)
+    pending = verify_each(key, subjects, lambda path: load_any(path, **reading), **options)
     for path, wait in zip(subjects, pending, strict=True):
         label, interrupted = f"{path:{width}}  " if len(subjects) > 1 else "", False
         try:

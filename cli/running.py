@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-import hardwire
 from hardwire.base.errors import Place
 from hardwire.base.strings import parse_string, read_strings
-from hardwire.cli.inputs import reading_flags
+from hardwire.cli.inputs import load_any, reading_flags
 from hardwire.cli.terminal import progress, say
 
 
@@ -37,7 +36,7 @@ def run_command(
     if bool(strings or file is not None) == (text is not None):
         raise click.UsageError("give a string, or --file; or else --text alone")
     with progress():
-        loaded = hardwire.load(subject, **reading)
+        loaded = load_any(subject, **reading)
         typed = [
             parse_string(string, loaded.alphabet, Place(f"string {number}"))
             for number, string in enumerate(strings, 1)
