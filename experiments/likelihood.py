@@ -28,7 +28,7 @@ class Likelihood(NamedTuple):
 
 
 def is_language_model(model: Machine | Network) -> bool:
-    return model.kind == "pdfa" if isinstance(model, Machine) else model.head == "lm"
+    return model.kind == "pdfa" if isinstance(model, Machine) else model.head_type.is_model
 
 
 def is_scored(model: Machine | Network) -> bool:

@@ -16,6 +16,7 @@ from hardwire.networks.architectures.interface import Architecture
 from hardwire.networks.architectures.registry import architecture_named
 from hardwire.networks.dtypes import DTYPES, ONNX, ONNX_GRU, Arithmetic, Array, arithmetic_named
 from hardwire.networks.graph import Graph
+from hardwire.networks.heads import Decision, Head, head_named
 from hardwire.networks.layouts import Layout
 from hardwire.networks.metadata import Metadata, Wiring
 from hardwire.networks.sparse import Sparse, Tensors, held
@@ -125,10 +126,22 @@ class Network(Drawn):
         return self.layout.logits
 
     @property
+    def head_type(self) -> Head:
+        return head_named(self.head, Place(self.source))
+
+    @cached_property
+    def decision(self) -> Decision:
+        return self.head_type.decision(self)
+
+    @property
+    def logit_names(self) -> tuple[str | None, ...]:
+        named = self.wiring.outputs
+        return self.head_type.outputs(self.alphabet) if named is None else named
+
+    @cached_property
     def outputs(self) -> dict[str, int]:
-        """For a `next` or `lm` head, the logit of each symbol that has one; "" ends the string."""
-        names = (*self.alphabet, "") if self.wiring.outputs is None else self.wiring.outputs
-        return {name: n for n, name in enumerate(names) if name is not None}
+        """The logit of each output that has one. Among symbols, "" ends the string."""
+        return {name: n for n, name in enumerate(self.logit_names) if name is not None}
 
     def rewired(self, **changes: Any) -> "Network":
         """With other metadata, or other keys of the wiring."""
@@ -142,7 +155,7 @@ class Network(Drawn):
         return HardwireError(cause, Place(self.source), hint=hint)
 
     def require_threshold(self) -> None:
-        if self.head == "lm" and self.wiring.threshold is None:
+        if self.decision.rival == "softmax" and self.decision.threshold is None:
             hint = 'add it to --describe, such as {"head": "lm", "threshold": 0.01}'
             hint = hint if self.metadata.foreign else "give `train` a --threshold, or use a pdfa"
             raise self.error("an `lm` needs a `threshold` to say what it allows", hint)
@@ -236,16 +249,6 @@ class Network(Drawn):
             raise self.error("only a Stack-RNN has a `stack_depth`")
         if wiring.read_at != "ends" and not self.bidirectional:
             raise self.error("only a bidirectional network has a `read_at`")
-        if wiring.accept_class == 0 and (self.head, self.logit_count) != ("accept", 2):
+        decision = self.decision  # the head checks its own part of the wiring
+        if wiring.accept_class == 0 and not decision.argmax:
             raise self.error("`accept_class` picks one of two logits, and this readout has others")
-        if self.head == "accept":
-            if self.logit_count > 2 or wiring.outputs is not None or wiring.threshold:
-                raise self.error(
-                    "the head `accept` has one or two logits, and no outputs or threshold"
-                )
-            return
-        names = (*self.alphabet, "") if wiring.outputs is None else wiring.outputs
-        if len(names) != self.logit_count or len(self.outputs) != len(names) - names.count(None):
-            raise self.error(f"`outputs` must name each of the {self.logit_count} logits once")
-        if not self.outputs or (wiring.threshold and self.head != "lm"):
-            raise self.error("`outputs` must name a symbol, and only an `lm` has a threshold")

@@ -19,7 +19,7 @@ class Predictor(Runtime):
     """Its scores are log probabilities: the softmax of the logits, taken in float64."""
 
     def __init__(self, network: Network) -> None:
-        if network.head != "lm":
+        if not network.head_type.is_model:
             raise network.error(f"the head `{network.head}` gives no probabilities; `lm` does")
         super().__init__(network.rewired(threshold=None))
         self._column = {symbol: n for n, symbol in enumerate(network.outputs)}

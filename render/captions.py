@@ -65,13 +65,6 @@ def raw_stacks(trace: "Trace") -> list[list[str]]:
     return [list(map(text, cells[:depth])) for cells, depth in zip(stacks, depths, strict=True)]
 
 
-def question_words(trace: "Trace") -> tuple[str, str]:
-    """What an answer is called, in a word and in a few."""
-    if trace.probabilities:
-        return "predicts", "predicts next"
-    return ("allows", "allows next") if trace.pair.question.outputs else ("says", "answer so far")
-
-
 def answer_texts(row: dict[str, Any]) -> list[str]:
     """The machine's and the network's. Of many probabilities, those that differ most."""
     right, given = row["machine"]["answer"], row["network"]["answer"]

@@ -67,7 +67,7 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         naming=_naming(network),
         machine_headline=machine_headline(machine),
         network_headline=network_headline(network),
-        predicts=pair.question.outputs is not None,
+        duty=pair.question.head_type.duty,
         tolerance=pair.question.tolerance,
         one_logit=network.logit_count == 1,
         outcome=verdict.verdict,

@@ -4,7 +4,7 @@ from typing import Any
 
 from hardwire.automata.machine import Add, CounterTest, Machine, Move, Push, Reset, StackTest
 from hardwire.base.strings import fence
-from hardwire.render.captions import answer_texts, caveats, outcome, question_words, raw_stacks
+from hardwire.render.captions import answer_texts, caveats, outcome, raw_stacks
 from hardwire.render.configurations import SIGHT
 from hardwire.render.probes import targets
 from hardwire.render.steps import numbers, step_rows
@@ -35,7 +35,7 @@ def trace_data(trace: Trace) -> dict[str, Any]:
         "first_error": trace.first_error,
         "rows": rows,
         "targets": [(t.kind, t.name, str(t)) for t in targets(trace.pair.question)],
-        "answers": question_words(trace)[1],
+        "answers": trace.pair.question.head_type.says[1],
         "units": [short(names[n], 70) for n in shown],
         "scales": unit_scales(values[:, shown]).tolist(),
         "unit_count": len(names),

@@ -86,15 +86,11 @@ def numbers(array: Any) -> Any:
 
 def _answers(trace: "Trace", row: int) -> tuple[Any, Any]:
     """The machine's and the network's: a word, the symbols allowed, or their probabilities."""
-    outputs, sides = trace.pair.question.outputs, (trace.expected[row], trace.scores[row])
-    right: Any
-    given: Any
-    if outputs is None:
-        right, given = ("accept" if side[0] > 0 else "reject" for side in sides)
-    elif trace.probabilities:
-        right, given = (
-            dict(zip(outputs, numbers(p[row]), strict=True)) for p in trace.probabilities
-        )
-    else:
-        right, given = ([outputs[n] for n in np.flatnonzero(side > 0).tolist()] for side in sides)
+    question, sides = trace.pair.question, (trace.expected[row], trace.scores[row])
+    outputs = question.outputs or ()
+    right, given = (
+        (dict(zip(outputs, numbers(p[row]), strict=True)) for p in trace.probabilities)
+        if trace.probabilities
+        else (question.head_type.answer(outputs, side) for side in sides)
+    )
     return right if (np.abs(sides[0]) == 1).any() else None, given

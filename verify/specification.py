@@ -11,6 +11,7 @@ from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLeg
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.engines import Engine, engine
 from hardwire.automata.semantics.interpreter import Interpreter
+from hardwire.networks.heads import Head, head_named
 
 Errors = Literal["both", "false-accepts", "false-rejects"]
 # The machine's state and that of `within`. Either is falsy once it can accept nothing more.
@@ -42,8 +43,7 @@ class Question:
 
     @cached_property
     def _viable(self) -> Viability:
-        # A pdfa that never stops still has probabilities to meet.
-        return (lambda _: True) if self.tolerance else viability(self.machine)
+        return viability(self.machine)
 
     @cached_property
     def _legal(self) -> Callable[[Any, tuple[int, ...]], Legal]:
@@ -54,48 +54,33 @@ class Question:
         """What is compared: acceptance, the legal next symbols, or their probabilities."""
         return "accept" if self.outputs is None else "lm" if self.tolerance else "next"
 
+    @cached_property
+    def head_type(self) -> Head:
+        return head_named(self.head)
+
     @property
     def start(self) -> Position:
         return self.engine.start, self._scope.start if self._scope else True
 
     def step(self, position: Position, symbol: str) -> Position:
         state, scope = position
-        return self.engine.step(state, symbol), self._scope.step(
-            scope, symbol
-        ) if self._scope else True
+        scope = self._scope.step(scope, symbol) if self._scope else True
+        return self.engine.step(state, symbol), scope
 
     def matters(self, position: Position, away: Away = None) -> bool:
         """False only if nothing is asked of this string or of any that begins with it."""
         state, scope = position
-        if self.outputs is None:
-            return bool(scope) and (bool(state) or self.errors != "false-rejects")
-        if away is None or self.machine.is_finite:
-            return bool(scope) and self._legality(state) != -1
-        return bool(scope) and bool(self._legal(state, away).possible)
+        hopeful = state or self.errors != "false-rejects"  # a dead machine demands no yes
+        return bool(scope and hopeful) and self.head_type.matters(self, state, away)
 
     def expected(self, position: Position, away: Away = None) -> tuple[float, ...]:
         """For each score: 1 if it must say yes, -1 if no, 0 if either will do, NaN if undecided."""
-        state, scope = position
+        (state, scope), scores = position, len(self.outputs or [""])
         if self._scope and not self._scope.accepting(scope):
-            return (0,) * len(self.outputs or [""])
-        answers: list[float]
-        if self.outputs is None:
-            answers = [self._end(state)]
-        elif self.tolerance:  # a score says whether the probability is near enough
-            answers = [1 if state else 0] * len(self.outputs)
-        elif away is not None and not self.machine.is_finite:
-            sure, possible = self._legal(state, away)
-            illegal = -1 if possible else 0
-            answers = [
-                1 if s in sure else math.nan if s in possible else illegal for s in self.outputs
-            ]
-        elif (prefix := self._legality(state)) != 1:
-            answers = [0 if prefix == -1 else math.nan] * len(self.outputs)
-        else:
-            step, end = self.engine.step, self._end(state)
-            answers = [self._legality(step(state, s)) if s else end for s in self.outputs]
+            return (0,) * scores
         free = {"both": 0, "false-accepts": 1, "false-rejects": -1}[self.errors]
-        return tuple(0 if answer == free else answer for answer in answers)
+        demand = self.head_type.demand(self, state, away, scores)
+        return tuple(0 if answer == free else answer for answer in demand)
 
     def probabilities(self, position: Position) -> tuple[float, ...]:
         """A pdfa's, for each output. All are 0 after a prefix that is impossible."""
@@ -110,8 +95,26 @@ class Question:
         pairs = zip(self.probabilities(position), expected, strict=True)
         return tuple((p - room, p + room) if asked else (-math.inf, math.inf) for p, asked in pairs)
 
-    def _end(self, state: Any) -> int:
-        return 1 if self.engine.accepting(state) else -1
+    # The rest is what a head may ask of the machine: see `Oracle`.
+
+    def accepts(self, state: Any) -> bool:
+        return self.engine.accepting(state)
+
+    def is_viable(self, state: Any, away: Away) -> bool:
+        if away is None or self.machine.is_finite:
+            return self._legality(state) != -1
+        return bool(self._legal(state, away).possible)
+
+    def legal(self, state: Any, away: Away) -> list[float]:
+        outputs = self.outputs or ()
+        if away is not None and not self.machine.is_finite:
+            sure, possible = self._legal(state, away)
+            illegal = -1 if possible else 0
+            return [1 if s in sure else math.nan if s in possible else illegal for s in outputs]
+        if (prefix := self._legality(state)) != 1:
+            return [0 if prefix == -1 else math.nan] * len(outputs)
+        end = 1 if self.accepts(state) else -1
+        return [self._legality(self.engine.step(state, s)) if s else end for s in outputs]
 
     def _legality(self, configs: Iterable[Any]) -> float:
         answers = {self._viable(config) for config in configs}

@@ -40,14 +40,12 @@ def require_strings(question: Question, alphabet: Sequence[str], first: int, las
     if within and _is_vacuous(Question(within, errors="false-rejects"), alphabet, first, last):
         refuse(f"--within leaves none {lengths}")
     lengths += " that --within allows" * bool(within)
-    if question.outputs == ():
-        refuse("the network has no output to judge")
-    if question.errors == "false-rejects" and question.outputs is None and not machine.is_finite:
+    if question.errors == "false-rejects" and question.head == "accept" and not machine.is_finite:
         # As one machine, the two show when no string can still be accepted by both.
         with suppress(LimitError):
             both = restricted(machine, within) if within else machine
             question = replace(question, machine=both, within=None, listed=True)
-    depends_on_machine = question.outputs is not None or question.errors != "both"
+    depends_on_machine = question.head != "accept" or question.errors != "both"
     if depends_on_machine and _is_vacuous(question, alphabet, first, last):
         if question.errors != "both":
             refuse(f"by {machine.source}, none {lengths} could be a {question.errors[:-1]}")

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from typing import cast, get_args
+from typing import cast
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality, common
@@ -10,6 +10,7 @@ from hardwire.automata.machine import END, Accept, CounterTest, Machine
 from hardwire.automata.semantics.interpreter import Config
 from hardwire.base.errors import HardwireError, listing
 from hardwire.base.names import quote
+from hardwire.networks.heads import head_named
 from hardwire.networks.metadata import Head
 
 _Tests = tuple[CounterTest, ...]
@@ -20,14 +21,12 @@ def choose_head(
     machine: Machine, head: str | None, target: str | None, bidirectional: bool
 ) -> Head:
     head = head or ("lm" if machine.kind == "pdfa" else "accept")
-    if head not in get_args(Head):
-        raise HardwireError(
-            f"unknown head {head}", hint=f"the heads are: {listing(get_args(Head))}"
-        )
-    if head == "lm" and machine.kind != "pdfa":
+    if head_named(head).is_model and machine.kind != "pdfa":
         hint = "write a pdfa, or mark the legal symbols with --head next"
-        cause = f"the head `lm` needs probabilities, and a {machine.kind} has none"
+        cause = f"the head `{head}` needs probabilities, and a {machine.kind} has none"
         raise HardwireError(cause, machine.place(), hint=hint)
+    if head not in ("accept", "next", "lm"):
+        raise HardwireError(f"there is no construction for the head `{head}`", machine.place())
     if head != "accept" and (bidirectional or target in ("cnn", "transformer")):
         cause = f"the head `{head}` is built for `feedforward` and one-way recurrent targets only"
         raise HardwireError(cause, machine.place(), hint="use --head accept, or another target")

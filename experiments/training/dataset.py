@@ -36,20 +36,20 @@ class Teacher:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._index = {symbol: n for n, symbol in enumerate(network.alphabet)}
-        self._outputs = None if network.head == "accept" else tuple(network.outputs)
+        self._head, self._outputs = network.head_type, tuple(network.outputs) or None
         self._row = cache(lambda legal: [1 if s in legal else -1 for s in network.outputs])
 
     def from_machine(
         self, machine: Machine, strings: Iterable[String], prefixes: bool
     ) -> list[Lesson]:
         """Without `prefixes`, the head `accept` is asked about whole strings only."""
-        if self._network.head == "lm":
+        if self._head.is_model:
             return self.from_text([(string, True) for string in strings])
         key, lessons = Answers(machine, self._outputs), []
         for string in strings:
             tick()
             answers = np.nan_to_num(np.array(key.along(string))).astype(np.int8)
-            if not (prefixes or self._outputs):
+            if not (prefixes or self._head.predicts):
                 answers[:-1] = 0
             lessons.append(self._lesson(string, answers))
         return lessons
@@ -57,14 +57,14 @@ class Teacher:
     def from_dataset(self, dataset: Dataset) -> list[Lesson]:
         if strange := [symbol for symbol in dataset.alphabet if symbol not in self._index]:
             raise self._network.error(f"{dataset.source} has other symbols: {listing(strange)}")
-        if self._network.head == "lm":
+        if self._head.is_model:
             lessons = self.from_text(
                 [(s, y is True) for s, y, _ in dataset.examples if y is not False]
             )
         else:
             lessons = list(filter(None, map(self._from_example, dataset.examples)))
         if not lessons:
-            wanted = "labelled 0 or 1" if self._network.head == "accept" else "labelled 1"
+            wanted = "labelled 1" if self._head.predicts else "labelled 0 or 1"
             cause = f"the head `{self._network.head}` needs strings {wanted}, and there are none"
             raise HardwireError(cause, Place(dataset.source))
         return lessons
@@ -78,10 +78,10 @@ class Teacher:
         return [self._predicting(string, ends and len(string) != cut) for string, ends in drawn]
 
     def _from_example(self, example: Example) -> Lesson | None:
-        head, (string, label, following) = self._network.head, example
-        if head == "next" and following:
+        string, label, following = example
+        if self._head.predicts and following:
             return self._lesson(string, np.array(list(map(self._row, following)), np.int8))
-        if (head == "next") != isinstance(label, dict):
+        if bool(self._outputs) != isinstance(label, dict):
             return None
         said = label if isinstance(label, dict) else {"": label}
         answers = np.zeros((len(string) + 1, len(self._outputs or [""])), np.int8)

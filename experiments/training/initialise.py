@@ -11,6 +11,7 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.networks.architectures.registry import ARCHITECTURES, architecture_named
 from hardwire.networks.assembly import Undrawn
+from hardwire.networks.heads import head_named
 from hardwire.networks.io.checkpoints import to_array
 from hardwire.networks.layouts import Layout, Sizes
 from hardwire.networks.metadata import Attention, Head, Metadata
@@ -33,7 +34,7 @@ class Design:
 
 def fresh_network(design: Design, alphabet: tuple[str, ...], seed: int) -> Network:
     architecture, sizes = architecture_named(design.architecture), _sizes(design, len(alphabet))
-    logits = 1 if design.head == "accept" else len(alphabet) + 1
+    logits = len(head_named(design.head).outputs(alphabet)) or 1
     build = partial(architecture.module, sizes, lambda inputs: nn.Linear(inputs, logits))
     limits.UNITS.check(sizes.hidden * sizes.layers)
     limits.WINDOW.check(sizes.window)

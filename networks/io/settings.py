@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from hardwire.base.errors import HardwireError, listing
+from hardwire.networks.heads import head_named
 from hardwire.networks.io import vocabulary
 from hardwire.networks.io.description import Description, is_under
 from hardwire.networks.io.inputs import settled
@@ -83,11 +84,12 @@ class Settings:
             return {"inputs": inputs}
         self.obeyed["inputs"] = where
         keys: dict[str, Any] = {"inputs": inputs}
-        if description.head != "accept" and description.outputs is None and logits == size:
+        predicts = head_named(description.head).predicts
+        if predicts and description.outputs is None and logits == size:
             # A model that predicts its own input has the same vocabulary on both sides.
             outputs = ["" if n in ends[:1] else symbol for n, symbol in enumerate(inputs or ())]
             keys["outputs"] = outputs
-        fed = {"before": starts, "after": ends if description.head == "accept" else []}
+        fed = {"before": starts, "after": [] if predicts else ends}
         if any(fed.values()) and not description.given.keys() & fed.keys():
             tokens = listing(names[n] for n in starts + ends)
             cause = f"the file's {where} has {tokens}, but does not say what is fed around a string"

@@ -12,6 +12,7 @@ import numpy as np
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.strings import String, as_string, format_string
 from hardwire.networks.dtypes import Array
+from hardwire.networks.heads import by_acceptance
 from hardwire.networks.io.description import Description, OutputKind
 from hardwire.networks.io.inputs import default_order, named, spread
 from hardwire.networks.metadata import Wiring
@@ -124,8 +125,8 @@ class OnnxAcceptor:
             raise self.error("`accept_class` picks one of two logits, and this graph gives one")
         if self.wiring.threshold:
             return self._log_odds(logits[:, self.wiring.accept_class].astype(np.float64))
-        lead = np.fmax(np.ptp(logits.astype(np.float64), axis=1), math.ulp(0))
-        return np.asarray(np.where(logits.argmax(1) == self.wiring.accept_class, lead, -lead))
+        decision = by_acceptance(2, self.wiring.accept_class)
+        return decision.scores(logits.astype(np.float64))[:, 0]
 
     def _log_odds(self, values: Array) -> Array:
         """Above 0 just where a logit is, or where a probability is above the threshold."""

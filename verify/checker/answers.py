@@ -4,7 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from hardwire.networks.dtypes import Array
+from hardwire.networks.heads import best_of_others
 from hardwire.networks.network import Network
+from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.domains.boxes import Box
 
 _OWN_ERROR = 2.0**-48  # several roundings of a float64 of size 1
@@ -16,21 +18,22 @@ def are_right(network: Network, logits: Box, expected: Array) -> Array:
     That is (rows, scores) of 1 for yes, -1 for no and 0 for either, or for an `lm` it may be
     (rows, scores, 2): the least and the greatest probability. Nothing meets a NaN.
     """
-    (lo, hi), outputs = logits, list(network.outputs.values())
-    if network.head == "lm":
-        lo, hi = softmax(logits).at(slice(None), np.array(outputs))
-        if expected.ndim == 3:
-            return np.asarray(((expected[..., 0] <= lo) & (hi <= expected[..., 1])).all(1))
-        yes, no = (
-            lo > (network.wiring.threshold or np.nan),
-            hi < (network.wiring.threshold or np.nan),
-        )
-    elif network.head == "accept" and network.logit_count == 2:
-        mine, other = [network.wiring.accept_class], [1 - network.wiring.accept_class]
-        yes, no = lo[:, mine] > hi[:, other], hi[:, mine] < lo[:, other]
-    else:
-        scored = [0] if network.head == "accept" else outputs
-        yes, no = lo[:, scored] > 0, hi[:, scored] <= 0
+    (lo, hi), decision = logits, network.decision
+    columns = list(decision.columns)
+    match decision.rival:
+        case "zero":
+            yes, no = lo > 0, hi <= 0
+        case "best":  # where one of several loses is not convex, which ReLU counters would need
+            yes, no = lo > best_of_others(hi), (hi < best_of_others(lo)) & (lo.shape[1] == 2)
+        case "softmax":
+            lo, hi = softmax(logits)
+            if expected.ndim == 3:
+                near = (expected[..., 0] <= lo[:, columns]) & (hi[:, columns] <= expected[..., 1])
+                return np.asarray(near.all(1))
+            yes, no = lo > (decision.threshold or np.nan), hi < (decision.threshold or np.nan)
+        case _:
+            raise Rejected(f"there is no rule for the head {network.head}")
+    yes, no = yes[:, columns], no[:, columns]
     return np.asarray(((expected == 0) | (expected == 1) & yes | (expected == -1) & no).all(1))
 
 

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from hardwire.networks.network import Network
+from hardwire.networks.heads import Decision
 from hardwire.verify.smt.smtlib import between, number
 from hardwire.verify.smt.symbolic import End, Value
 from hardwire.verify.specification import Demand
@@ -17,18 +17,20 @@ _DIGITS = decimal.Context(prec=50)
 _RELATIVE, _FLOOR = Fraction(1, 10**45), -800  # exp's error, and where its lower bound becomes 0
 
 
-def softmax_claims(network: Network, logits: Sequence[Value], demand: Demand) -> list[str]:
-    claims, outputs = [logit.bounded for logit in logits], list(network.outputs.values())
-    for (lo, hi), wanted in zip(_softmax(logits, outputs), demand, strict=True):
+def softmax_claims(decision: Decision, logits: Sequence[Value], demand: Demand) -> list[str]:
+    claims = [logit.bounded for logit in logits]
+    for (lo, hi), wanted in zip(_softmax(logits, decision.columns), demand, strict=True):
         if isinstance(wanted, tuple):
             claims += [between(wanted[0], number(end), wanted[1]) for end in (lo, hi)]
         elif wanted:
             relation, end = (">", lo) if wanted == 1 else ("<", hi)
-            claims.append(f"({relation} {number(end)} {number(network.wiring.threshold or 0)})")
+            claims.append(f"({relation} {number(end)} {number(decision.threshold or 0)})")
     return claims
 
 
-def _softmax(logits: Sequence[Value], outputs: list[int]) -> Iterator[tuple[Fraction, Fraction]]:
+def _softmax(
+    logits: Sequence[Value], outputs: Sequence[int]
+) -> Iterator[tuple[Fraction, Fraction]]:
     if not all(math.isfinite(logit.size) for logit in logits):
         yield from [(Fraction(0), Fraction(1))] * len(outputs)
         return

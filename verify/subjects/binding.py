@@ -38,7 +38,8 @@ def bind(network: Network, machine: Machine) -> Network:
             f"the network's alphabet ({listing(network.alphabet)}) is not that of "
             f"{machine.source} ({listing(machine.alphabet)})"
         )
-    if strange := network.outputs.keys() - {"", *machine.alphabet}:
+    strange = network.outputs.keys() - {END, *machine.alphabet}
+    if strange and network.head_type.predicts:
         raise network.error(f"`outputs` names {listing(sorted(strange))}, which the alphabet lacks")
     return network
 
@@ -107,10 +108,11 @@ def _require_prefixes(question: Question) -> None:
 
 def file_assumptions(network: Network) -> dict[str, Any]:
     """All that a checkpoint did not say itself, under the keys that `--describe` would set."""
-    heads: dict[str, Any] = {"softmax": "exact, of the logits"} if network.head == "lm" else {}
-    outputs = network.outputs
-    silent = [symbol for symbol in (*network.alphabet, END) if symbol not in outputs]
-    if network.head != "accept" and silent:
+    heads: dict[str, Any] = {}
+    if network.decision.rival == "softmax":
+        heads["softmax"] = "exact, of the logits"
+    silent = [symbol for symbol in (*network.alphabet, END) if symbol not in network.outputs]
+    if network.head_type.predicts and silent:
         heads["not judged, for want of an output"] = silent
     if not network.metadata.foreign:
         return heads
@@ -122,9 +124,9 @@ def file_assumptions(network: Network) -> dict[str, Any]:
     if network.architecture in ("srnn", "relu"):
         assumed["activation"] = "tanh" if network.architecture == "srnn" else "relu"
     assumed |= heads | json.loads(msgspec.json.encode(network.wiring))
-    if network.head != "accept":
+    if network.outputs:
         assumed.setdefault("outputs", list(network.outputs))
-    elif network.logit_count == 2:
+    if network.decision.argmax:
         assumed["accept_class"] = network.wiring.accept_class
     if network.bidirectional:
         assumed["read_at"] = network.wiring.read_at

@@ -1,0 +1,241 @@
+"""Heads: what a network's logits say, and what a machine demands of them.
+
+A head turns logits into *scores*, each of which says yes if it is above 0. It states how as a
+`Decision`, which is plain data: NumPy runs it here, and the checker and z3 each have a rule for it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from hardwire.base.errors import HardwireError, Place, suggestion
+from hardwire.base.names import quote
+from hardwire.networks.dtypes import Array
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from hardwire.networks.network import Network
+
+Outputs = Sequence[str]  # what each score stands for
+
+
+class Decision(NamedTuple):
+    """Score n is the logit `columns[n]` less its rival.
+
+    Against the best of several others, a head may demand only a yes, which settles the rest.
+    """
+
+    columns: tuple[int, ...]
+    # Zero; the best of the other logits; or the logit at which its softmax would be `threshold`.
+    rival: Literal["zero", "best", "softmax"] = "zero"
+    threshold: float | None = None  # without one, the scores of a softmax are log probabilities
+    argmax: bool = False  # a tie or a NaN goes as `argmax` has it, and does not simply say no
+
+    def scores(self, logits: Array) -> Array:
+        """(..., logits) -> (..., scores)."""
+        columns = list(self.columns)
+        with np.errstate(all="ignore"):
+            match self.rival:
+                case "zero":
+                    return logits if columns == [*range(logits.shape[-1])] else logits[..., columns]
+                case "best":
+                    lead = (logits - best_of_others(logits))[..., columns]
+                    if self.argmax and not np.abs(lead).min(initial=1) > 0:
+                        size = np.fmax(np.abs(lead), np.finfo(lead.dtype).tiny)
+                        lead = np.where(logits.argmax(-1)[..., None] == columns, size, -size)
+                    return np.asarray(lead)
+                case "softmax":
+                    logits = logits - logits.max(-1, keepdims=True)
+                    total = np.exp(logits).sum(-1, keepdims=True) * (self.threshold or 1)
+                    return np.asarray(logits[..., columns] - np.log(total))
+        raise HardwireError(f"there is no rule for the rival {self.rival}")
+
+
+def best_of_others(logits: Array) -> Array:
+    """For each logit, the greatest of the rest."""
+    if logits.shape[-1] == 2:
+        return logits[..., ::-1]
+    ranked = np.sort(logits)
+    return np.where(logits == ranked[..., -1:], ranked[..., -2:-1], ranked[..., -1:])
+
+
+class Oracle(Protocol):
+    """What a head may ask of a machine's `state` after a string. A state is falsy once it is dead.
+
+    In a proof one state stands for many, and `away` says how far they spread.
+    """
+
+    def accepts(self, state: Any) -> bool: ...
+
+    def is_viable(self, state: Any, away: Any) -> bool:
+        """False only if no accepted string begins this way."""
+
+    def legal(self, state: Any, away: Any) -> Sequence[float]:
+        """For each output, a sign as in `Head.demand`: whether that symbol may come next."""
+
+
+class Head(ABC):
+    predicts: ClassVar[bool] = False  # its outputs are the next symbols, at each step of a string
+    is_model: ClassVar[bool] = False  # it gives strings a probability, and learns from text
+    judged: ClassVar[str] = "{} string"  # completes "they agree on", with "every" or "any"
+    says: ClassVar[tuple[str, str]] = "says", "answer so far"  # in a word, and in a few
+    duty: ClassVar[str]  # completes "the network should"
+
+    @abstractmethod
+    def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
+        """What each logit stands for, unless the wiring says. None are named for a lone score."""
+
+    @abstractmethod
+    def decision(self, network: "Network") -> Decision:
+        """Raises unless the network's logits and wiring suit this head."""
+
+    @abstractmethod
+    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+        """For each score: 1 if it must say yes, -1 if no, 0 if either will do, NaN if undecided."""
+
+    @abstractmethod
+    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
+        """False only if nothing is demanded here, or after any more symbols."""
+
+    @abstractmethod
+    def answer(self, outputs: Outputs, scores: Array) -> Any:
+        """What scores, or the signs of a demand, say in a trace."""
+
+    def label(self, outputs: Outputs, demand: Array) -> Any:
+        """The right answer, as a dataset holds it."""
+        return self.answer(outputs, demand)
+
+    def logit_name(self, output: str) -> str:
+        return quote(output)
+
+    @abstractmethod
+    def difference(self, output: str, yes: bool, score: float) -> str:
+        """In words: the machine demands `yes` of this output, and `score` says otherwise."""
+
+    def loss(
+        self, decision: Decision, logits: "Tensor", answers: "Tensor", squared: bool
+    ) -> "Tensor":
+        """The sum of the cross-entropies, or of the squared errors of the probabilities."""
+        from torch.nn.functional import softplus
+
+        columns = list(decision.columns)
+        if decision.rival == "zero":
+            against = (-logits[:, columns] * answers)[answers != 0]
+            return (against.sigmoid().square() if squared else softplus(against)).sum()
+        logs = logits.log_softmax(1)  # of two logits, a no for one is a yes for the other
+        right = logs[:, columns].where(answers > 0, logs.flip(1)[:, columns])[answers != 0]
+        return (right.expm1().square() if squared else -right).sum()
+
+
+class Accept(Head):
+    """Whether the whole string is accepted: by one logit above 0, or by the larger of two."""
+
+    duty = "accept exactly those that the machine accepts"
+
+    def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
+        return ()
+
+    def decision(self, network: "Network") -> Decision:
+        wiring = network.wiring
+        if network.logit_count > 2 or wiring.outputs is not None or wiring.threshold:
+            cause = "the head `accept` has one or two logits, and no outputs or threshold"
+            raise network.error(cause)
+        return by_acceptance(network.logit_count, wiring.accept_class)
+
+    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+        return [1 if machine.accepts(state) else -1]
+
+    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
+        return True
+
+    def answer(self, outputs: Outputs, scores: Array) -> Any:
+        return "accept" if scores[0] > 0 else "reject"
+
+    def label(self, outputs: Outputs, demand: Array) -> Any:
+        return bool(demand[0] > 0)
+
+    def difference(self, output: str, yes: bool, score: float) -> str:
+        right, given = ("accepts", "rejects") if yes else ("rejects", "accepts")
+        return f"the machine {right} it; the network {given} it, with logit {score:.6g}"
+
+
+def by_acceptance(logits: int, accept_class: int) -> Decision:
+    return Decision((0,)) if logits == 1 else Decision((accept_class,), "best", argmax=True)
+
+
+class Next(Head):
+    """By a logit above 0, each symbol that may follow a prefix of an accepted string."""
+
+    predicts = True
+    judged = "what may follow {} prefix of an accepted string,"
+    says = "allows", "allows next"
+    duty = "allow exactly the symbols that may come next"
+
+    def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
+        return *alphabet, ""
+
+    def decision(self, network: "Network") -> Decision:
+        if network.wiring.threshold:
+            raise network.error("only an `lm` has a threshold")
+        return Decision(named_columns(network))
+
+    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+        return machine.legal(state, away)
+
+    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
+        return machine.is_viable(state, away)
+
+    def answer(self, outputs: Outputs, scores: Array) -> Any:
+        return [output for output, score in zip(outputs, scores, strict=True) if score > 0]
+
+    def label(self, outputs: Outputs, demand: Array) -> Any:
+        return {s: y > 0 for s, y in zip(outputs, demand.tolist(), strict=True) if abs(y) == 1}
+
+    def logit_name(self, output: str) -> str:
+        return f"next {quote(output)}" if output else "end"
+
+    def difference(self, output: str, yes: bool, score: float) -> str:
+        right, given = ("allows", "forbids") if yes else ("forbids", "allows")
+        what = quote(output) if output else "the end of the string"
+        return f"the machine {right} {what} next; the network {given} it, with score {score:.6g}"
+
+
+class LanguageModel(Next):
+    """By a softmax, each next symbol's probability.
+
+    Only a pdfa demands probabilities. Any other machine asks of it what it asks of `next`.
+    """
+
+    is_model = True
+    says = "predicts", "predicts next"
+    duty = "give each next symbol the machine's probability"
+
+    def decision(self, network: "Network") -> Decision:
+        return Decision(named_columns(network), "softmax", network.wiring.threshold)
+
+    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+        return [1 if state else 0] * scores  # here a score says that a probability is near enough
+
+    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
+        return bool(state)  # a pdfa that never stops still has probabilities to meet
+
+
+def named_columns(network: "Network") -> tuple[int, ...]:
+    names, count = network.logit_names, network.logit_count
+    if len(names) != count or len(network.outputs) != count - names.count(None):
+        raise network.error(f"`outputs` must name each of the {count} logits once")
+    if not network.outputs:
+        raise network.error("`outputs` must name a symbol")
+    return tuple(network.outputs.values())
+
+
+HEADS: dict[str, Head] = {"accept": Accept(), "next": Next(), "lm": LanguageModel()}
+
+
+def head_named(name: str, *places: Place) -> Head:
+    if name not in HEADS:
+        raise HardwireError(f"unknown head {name}", *places, hint=suggestion(name, HEADS, "heads"))
+    return HEADS[name]
