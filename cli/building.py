@@ -23,7 +23,7 @@ _PROOF_SECONDS = 5
 @click.option(
     "--to",
     metavar="TARGET",
-    help="srnn, relu, gru, lstm, stack-rnn, cnn, transformer or feedforward.",
+    help="srnn, relu, gru, lstm, stack-rnn, linear, cnn, transformer or feedforward.",
 )
 @click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
 @click.option(

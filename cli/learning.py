@@ -44,8 +44,8 @@ _ENDINGS = {
     "--arch",
     "architecture",
     metavar="NAME",
-    help="srnn, relu, gru, lstm, stack-rnn, joulin-stack, grefenstette-stack, cnn, feedforward "
-    "or transformer.",
+    help="srnn, relu, gru, lstm, stack-rnn, joulin-stack, grefenstette-stack, linear, cnn, "
+    "feedforward or transformer.",
 )
 @click.option("--init", metavar="NET", help="Start from these weights, in place of --arch.")
 @click.option("--head", type=click.Choice(["accept", "next", "lm"]), default="accept")

@@ -62,6 +62,8 @@ class Node:
             raise NoRule(f"the arguments of `{self.op}` differ in size")
         if self.op == "sum" and [w.size / self.size for w in self.data["weights"]] != sizes:
             raise NoRule("the weights of a `sum` do not fit its arguments")
+        if self.op == "stack" and sizes != [1, 1, self.size]:
+            raise NoRule("a `stack` takes one push, one pop and a value")
         # The rules for the fused gates rest on gates and additions of at most 1.
         if self.op in ("accumulate", "blend") and self.args[0].op != "sigmoid":
             raise NoRule(f"the gate of `{self.op}` is not a sigmoid")

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from hardwire import HardwireError
+from hardwire.compiler.pairings import TARGETS
 from hardwire.experiments.training.initialise import Design, fresh_network
 from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.graph import NoRule, each, given
@@ -53,6 +54,12 @@ def test_a_fused_gate_takes_only_what_its_rules_rest_on():
     for op, *args in [("blend", x, x, x), ("accumulate", each("sigmoid", x), x, each("relu", x))]:
         with pytest.raises(NoRule, match=op):
             each(op, *args)
+
+
+def test_the_help_names_them_all(cli):
+    for command, names in ("train", ARCHITECTURES), ("compile", TARGETS["finite memory"]):
+        text = "".join(cli(command, "--help")[1].split())
+        assert [name for name in names if name not in text] == []
 
 
 def test_an_unknown_architecture_is_refused():

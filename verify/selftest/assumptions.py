@@ -154,7 +154,9 @@ def _sums(
     weights, x = filters.flatten(1), signal.unfold(2, 3, 1).transpose(1, 2).flatten(2).flatten(0, 1)
     sums, exact = Sums(csr_array(weights.double().numpy())), x.double() @ weights.double().T
     allowed = kernel.affine(sums, np.arange(len(weights)), Batch.of(_point(x)))
-    yield _compare("sums of products", exact, allowed, [way.linear(x, weights) for way in ways])
+    results = [way.linear(x, weights) for way in ways]
+    results += [way.batched(weights.repeat(len(x), 1, 1), x[..., None])[..., 0] for way in ways]
+    yield _compare("sums of products", exact, allowed, results)
     results = [way.convolve(signal, filters).transpose(1, 2).flatten(0, 1) for way in ways]
     yield _compare("sums in a convolution", exact, allowed, results)
 

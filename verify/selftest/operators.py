@@ -37,6 +37,9 @@ class Torch:
     def linear(self, x: Tensor, weight: Tensor) -> Tensor:
         return nn.functional.linear(x, self._tracked(weight)).detach()
 
+    def batched(self, matrices: Tensor, columns: Tensor) -> Tensor:
+        return self._tracked(matrices).bmm(columns).detach()
+
     def convolve(self, x: Tensor, weight: Tensor, tanh: bool = False) -> Tensor:
         sums = nn.functional.conv1d(x, self._tracked(weight)).detach()
         return sums.tanh() if tanh else sums
@@ -64,6 +67,9 @@ class Onnxruntime:
     def linear(self, x: Tensor, weight: Tensor) -> Tensor:
         weights = {"w.weight": weight, "w.bias": weight.new_zeros(len(weight))}
         return self._run(lambda op, x: [op.linear("w", x)], weights, x)[0]
+
+    def batched(self, matrices: Tensor, columns: Tensor) -> Tensor:
+        return self._run(lambda op, a, b: [op("MatMul", a, b)], {}, matrices, columns)[0]
 
     def convolve(self, x: Tensor, weight: Tensor, tanh: bool = False) -> Tensor:
         last = "Tanh" if tanh else "Identity"
