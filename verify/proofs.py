@@ -132,6 +132,7 @@ def check_proof(
             setting = setting_for(question, network.cast(arithmetic), arithmetic)
             checked = check(invariant, setting)
             gaps = _shortfalls(question, invariant, asked, min_length, last)
+            gaps += [f"it is not for {wanted.name}"] * (arithmetic != wanted)
             if smt_lib is not None:
                 _export(smt_lib, checked)
             details = [_second_opinion(checked)] if z3 else []

@@ -62,7 +62,7 @@ def test_a_proof_needs_no_dense_matrix(target, tmp_path, all_is_large, cli):
         net = "net.safetensors"
         assert cli("compile", "ring.machine", "--to", target, "--no-proof", "-o", net)[0] == 0
         assert cli("verify", "ring.machine", net, "--dtype", "float64", "--proof", "p")[0] == 0
-        assert check_proof("p", RING, hardwire.load(net)).verdict == "proved"
+        assert check_proof("p", RING, hardwire.load(net), dtype="float64").verdict == "proved"
 
 
 @pytest.mark.parametrize("at", [0, 996, 997, -1])

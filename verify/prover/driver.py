@@ -96,12 +96,14 @@ class Prover:
         for attempts in rounds:
             self._learn(goal, attempts)
             best = max(attempts, key=lambda attempt: attempt.reach)
-            if best.reach >= inquiry.proved or not inquiry.obstacle:
-                inquiry.obstacle = best.failure or inquiry.obstacle or _OUTGROWN
+            obstacle = best.failure or inquiry.obstacle or _OUTGROWN
+            is_news = best.reach >= inquiry.proved or not inquiry.obstacle
             if best.reach > inquiry.proved:
                 try:
                     self._establish(best.invariant, goal)
                 except Rejected as rejection:
-                    inquiry.obstacle = f"the checker rejected the prover's invariant: {rejection}"
+                    obstacle = f"the checker rejected the prover's invariant: {rejection}"
+            if is_news:  # only now, or a check that ran out of time would get the blame wrong
+                inquiry.obstacle = obstacle
             if inquiry.proved >= inquiry.max_length:
                 return

@@ -75,6 +75,8 @@ def test_frozen_proofs_still_check(path):
     ("made", "gap"),
     [
         (["--min-length", "2"], "does not cover lengths 0 to 1,000,000"),
+        (["--dtype", "float16"], "not for float32"),
+        (["--dtype", "real"], "not for float32"),
         (["--errors", "false-accepts"], "rules out only false-accepts"),
         (["--within", "example:tomita1"], "leaves out 0"),
     ],
