@@ -13,9 +13,9 @@ from hardwire.base.files import PathLike
 
 if TYPE_CHECKING:
     from hardwire.automata.machine import Machine
+    from hardwire.networks.modules.stack_rnn import StackRNN
     from hardwire.networks.network import Network
     from hardwire.networks.onnx.acceptor import OnnxAcceptor
-    from hardwire.networks.stack_rnn import StackRNN
     from hardwire.render.tracing import Trace
 
 __all__ = [
@@ -39,7 +39,7 @@ __all__ = [
 _LAZY = {
     "Machine": "hardwire.automata.machine",
     "Network": "hardwire.networks.network",
-    "StackRNN": "hardwire.networks.stack_rnn",
+    "StackRNN": "hardwire.networks.modules.stack_rnn",
     "Trace": "hardwire.render.tracing",
 }
 Drawn.painter = lambda subject: import_module("hardwire.render.notebook").mimebundle(subject)

@@ -11,8 +11,8 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.model import Model, State
+from hardwire.networks.modules.recognizer import Recognizer
 from hardwire.networks.network import Network
-from hardwire.networks.recognizer import Recognizer
 from hardwire.networks.runtime import Runtime
 from hardwire.render.configurations import SIGHT
 

@@ -13,8 +13,8 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.experiments.training.dataset import Batch
 from hardwire.networks.io.checkpoints import to_array, to_tensor
+from hardwire.networks.modules.recognizer import Recognizer
 from hardwire.networks.network import Network
-from hardwire.networks.recognizer import Recognizer
 
 _PREFIX_SYMBOLS = 2**14  # in one call of a module that reads each prefix anew
 

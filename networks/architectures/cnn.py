@@ -31,7 +31,7 @@ class CNN(Architecture):
         layout.readout(filters)
 
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
-        from hardwire.networks.convolution import Convolutional
+        from hardwire.networks.modules.convolution import Convolutional
 
         return Convolutional(sizes.tokens, sizes.hidden, sizes.window, readout(sizes.hidden))
 

@@ -32,7 +32,7 @@ class Feedforward(Architecture):
         layout.readout(hidden)
 
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
-        from hardwire.networks.feedforward import Feedforward
+        from hardwire.networks.modules.feedforward import Feedforward
 
         shape = sizes.embedded or sizes.hidden, sizes.window, sizes.hidden, sizes.layers
         return Feedforward(sizes.tokens, *shape, readout(sizes.hidden))

@@ -30,7 +30,7 @@ class Linear(Architecture):
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
         from torch import empty, nn
 
-        from hardwire.networks.recognizer import Cell
+        from hardwire.networks.modules.recognizer import Cell
 
         weight, start = empty(sizes.tokens, sizes.hidden, sizes.hidden), empty(sizes.hidden)
         for matrix in () if weight.is_meta else (*weight, start[None]):

@@ -67,7 +67,7 @@ class Recurrent(Architecture):
         layout.readout(hidden * len(ways))
 
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
-        from hardwire.networks.recognizer import Bidirectional, OneWay
+        from hardwire.networks.modules.recognizer import Bidirectional, OneWay
 
         rnn, both = self.layers(sizes), sizes.bidirectional
         return (Bidirectional if both else OneWay)(rnn, readout(sizes.hidden * (1 + both)))

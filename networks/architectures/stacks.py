@@ -97,7 +97,7 @@ class _Controller(Recurrent):
 
 
 class SuzgunStack(_Controller):
-    stock, stock_cell = "hardwire.networks.stack_rnn:StackRNN", True
+    stock, stock_cell = "hardwire.networks.modules.stack_rnn:StackRNN", True
 
     def cell(self, inputs: list[Term], recurrent: list[Term], *state: Node) -> list[Node]:
         return [each("tanh", total(*inputs, *recurrent))]
@@ -114,7 +114,7 @@ class SuzgunStack(_Controller):
 
 
 class JoulinStack(_Controller):
-    stock, empty = "hardwire.networks.other_stacks:JoulinStack", -1.0
+    stock, empty = "hardwire.networks.modules.other_stacks:JoulinStack", -1.0
 
     def names(self, cells: Names) -> tuple[Names, Names]:
         seen = [f"{at} of {cell}" for at in ("top", "second") for cell in cells]
@@ -128,7 +128,7 @@ class JoulinStack(_Controller):
 
 
 class GrefenstetteStack(_Controller, LSTM):
-    stock = "hardwire.networks.other_stacks:GrefenstetteStack"
+    stock = "hardwire.networks.modules.other_stacks:GrefenstetteStack"
 
     def stack(self, network: "Network", action: Node, value: Node) -> Node:
         args = *each("sigmoid", action).chunks(2), each("tanh", value)

@@ -50,7 +50,7 @@ class Transformer(Architecture):
         layout.readout(width)
 
     def module(self, sizes: Sizes, readout: Readout) -> "Model":
-        from hardwire.networks.transformer import Transformer
+        from hardwire.networks.modules.transformer import Transformer
 
         assert sizes.attention
         shape = sizes.tokens, sizes.hidden, sizes.attention.heads, sizes.layers, sizes.inner

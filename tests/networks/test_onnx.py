@@ -18,10 +18,10 @@ from torch import nn
 import hardwire
 from hardwire import HardwireError, HardwireWarning, Network
 from hardwire.networks import dtypes
-from hardwire.networks.feedforward import Feedforward
 from hardwire.networks.metadata import Attention, Metadata
+from hardwire.networks.modules.feedforward import Feedforward
+from hardwire.networks.modules.transformer import Transformer
 from hardwire.networks.runtime import Runtime
-from hardwire.networks.transformer import Transformer
 from hardwire.verify import check_proof, verify
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow

@@ -15,8 +15,8 @@ from torch import nn
 import hardwire
 from hardwire import HardwireError, Network
 from hardwire.base import limits
-from hardwire.networks.convolution import Convolutional
 from hardwire.networks.metadata import Metadata
+from hardwire.networks.modules.convolution import Convolutional
 from hardwire.networks.runtime import Runtime
 from hardwire.verify import check_proof, verify
 
@@ -175,7 +175,7 @@ def test_every_dtype_is_proved_and_runs(pattern, dtype):
 
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_all_ways_to_run_random_weights_agree(width, monkeypatch):
-    monkeypatch.setattr("hardwire.networks.convolution._PIECE_VALUES", 400)
+    monkeypatch.setattr("hardwire.networks.modules.convolution._PIECE_VALUES", 400)
     torch.manual_seed(width)
     tensors = Convolutional(3, 5, width).state_dict()
     metadata = Metadata("cnn", tuple("abc"), "accept", tuple("vwxyz"))

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 import hardwire
-from hardwire.networks.feedforward import Feedforward
 from hardwire.networks.metadata import Metadata
+from hardwire.networks.modules.feedforward import Feedforward
 from hardwire.networks.runtime import Runtime
 from hardwire.verify import check_proof, verify
 

@@ -10,8 +10,8 @@ from hardwire.networks.architectures.interface import Architecture
 from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.graph import Graph, State, each, given, linear, read_out
 from hardwire.networks.metadata import Metadata
+from hardwire.networks.modules.recognizer import Cell
 from hardwire.networks.network import Network
-from hardwire.networks.recognizer import Cell
 from hardwire.verify import check_proof, verify
 
 from support import floats

@@ -10,7 +10,7 @@ from torch.nn.functional import linear, pad, relu
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import State
-from hardwire.networks.recognizer import OneWay, Recognizer
+from hardwire.networks.modules.recognizer import OneWay, Recognizer
 
 _EMPTY = -1.0
 

@@ -15,7 +15,7 @@ from torch.nn.functional import linear
 
 from hardwire.base.progress import tick
 from hardwire.networks.model import State
-from hardwire.networks.recognizer import OneWay
+from hardwire.networks.modules.recognizer import OneWay
 
 
 class StackRNN(OneWay):
