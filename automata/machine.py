@@ -278,9 +278,9 @@ class Machine(Drawn):
     def delta(self) -> Mapping[tuple[str, str | None], tuple[Move, ...]]:
         """The distinct moves from each state on each symbol."""
         table: dict[tuple[str, str | None], list[Move]] = {}
-        for move in dict.fromkeys(self.moves):
+        for move in self.moves:
             table.setdefault((move.source, move.symbol), []).append(move)
-        return {key: tuple(moves) for key, moves in table.items()}
+        return {key: tuple(dict.fromkeys(m) if len(m) > 1 else m) for key, m in table.items()}
 
     @property
     def parts(self) -> tuple[Move | Accept, ...]:

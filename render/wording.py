@@ -32,7 +32,7 @@ def facts(verdict: Verdict) -> list[tuple[str, str]]:
     rows = []
     if (string := verdict.counterexample) is not None:
         size = f"length {len(string):,}{'; none is shorter' * verdict.shortest}"
-        text = spell(string, most=_MOST)
+        text = spell(string, verdict._alphabet, _MOST)
         size += "; ^ repeats what is before it" * ("^" in text and "^" not in string)
         rows.append(("Counterexample", f"{text}  ({size})"))
     if verdict.detail:

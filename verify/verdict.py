@@ -42,10 +42,12 @@ class Verdict(Drawn):
     sample: tuple[Mapping[str, int], ...] = ()  # errors among random strings, by length
     suspect: Mapping[str, Any] | None = None  # a family that seems to fail at a length too great
     detail: str = ""  # how the two differ on the counterexample, or why the verdict is unknown
+    _alphabet: tuple[str, ...] = field(default=(), repr=False)  # it decides how a string is typed
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         keys: dict[str, Any] = json.loads(json.dumps({"schema": 1} | vars(self)))
+        del keys["_alphabet"]
         keys["counterexamples"] = [{"string": s, "label": y} for s, y in keys["counterexamples"]]
         return keys
 
@@ -72,7 +74,7 @@ class Verdict(Drawn):
         scope = " within" if self.head == "accept" else ", along the strings of"
         return f"{claim} {strings} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
 
-    def _headline(self, spell: Callable[[String], str] = format_string) -> str:
+    def _headline(self, spell: Callable[[String, String], str] = format_string) -> str:
         arithmetic = {None: "", "real": " in real arithmetic"}.get(self.dtype, f" in {self.dtype}")
         if self.counterexample is None:
             ran = f" by {self.engine}, not by stock torch alone" if self.engine else ""
@@ -80,7 +82,8 @@ class Verdict(Drawn):
         size = f"length {len(self.counterexample):,}{', a shortest' if self.shortest else ''}"
         size += f" by {self.engine}" if self.shortest and self.engine else ""
         differ = f"differ by more than {self.tolerance:g} after" if self.tolerance else "differ on"
-        return f"refuted{arithmetic}: they {differ} {spell(self.counterexample)} ({size})"
+        string = spell(self.counterexample, self._alphabet)
+        return f"refuted{arithmetic}: they {differ} {string} ({size})"
 
     def __str__(self) -> str:
         lines = [self._headline(), self.detail]
@@ -89,7 +92,8 @@ class Verdict(Drawn):
         lines += self._cautions()
         if len(self.counterexamples) > 1:
             lines += (
-                f"{json.dumps(y)}\t{format_string(s)}".expandtabs() for s, y in self.counterexamples
+                f"{json.dumps(y)}\t{format_string(s, self._alphabet)}".expandtabs()
+                for s, y in self.counterexamples
             )
         if self.assumed:
             lines.append(f"assumed: {self._assumptions()}")

@@ -1,16 +1,17 @@
 """Algorithms on machines with finitely many configurations."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from hardwire.automata.analysis.graph import path_to, trim, useful_states
+from hardwire.automata.analysis.graph import trim, useful_states
 from hardwire.automata.machine import Accept, Machine, Move
 from hardwire.automata.semantics.subsets import DEAD, Subsets
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.base.walks import shortest_path, walk
 
 _S = TypeVar("_S", bound=Hashable)
 _Pair = tuple[int, int]
@@ -28,17 +29,17 @@ def explore(
     Without `name`, its states are q0, q1 and so on.
     """
     rank = {symbol: index for index, symbol in enumerate(like.alphabet)}
-    states, seen, arrows = [start], {start}, []
-    for state in states:
-        tick(f"building a dfa: {len(states):,} states")
+    arrows: list[tuple[_S, _S, str]] = []
+
+    def follow(state: _S) -> Iterator[_S]:
         row = successors(state)
         for symbol in sorted(row, key=rank.__getitem__):
-            if row[symbol] not in seen:
-                seen.add(row[symbol])
-                states.append(row[symbol])
             arrows.append((state, row[symbol], symbol))
-        limits.STATES.check(len(states), like.place())
+            yield row[symbol]
         limits.MOVES.check(len(arrows), like.place())
+
+    progress = "building a dfa: {:,} states"
+    states = list(walk([start], follow, limits.STATES, like.place(), progress=progress))
     names = {state: name(state) if name else f"q{n}" for n, state in enumerate(states)}
     moves = tuple(Move(names[source], names[target], symbol) for source, target, symbol in arrows)
     accepts = tuple(Accept(names[state]) for state in states if accepting(state))
@@ -180,21 +181,17 @@ def shortest_difference(first: Machine, second: Machine, min_length: int = 0) ->
     """A shortest string of at least `min_length` symbols that just one of the two accepts."""
     pairs = _Pairs(first, second)
 
+    # A node is a pair of states and how many symbols are still owed.
+    def moves(node: tuple[_Pair, int]) -> Iterator[tuple[str, tuple[_Pair, int]]]:
+        return ((s, (after, max(node[1] - 1, 0))) for s, after in pairs.successors(node[0]))
+
+    def differs(node: tuple[_Pair, int]) -> bool:
+        return not node[1] and len(set(pairs.answers(node[0]))) == 2
+
     def search(least: int) -> String | None:
-        # A node is a pair of states and how many symbols are still owed.
-        start = pairs.start, least
-        parents, queue = {start: (start, "")}, deque([start])
-        while queue:
-            tick(f"comparing: {len(parents):,} pairs of states")
-            limits.PAIRS.check(len(parents), first.place(), second.place())
-            pair, owed = node = queue.popleft()
-            if not owed and len(set(pairs.answers(pair))) == 2:
-                return path_to(parents, start, node)
-            for symbol, after in pairs.successors(pair):
-                if (child := (after, max(owed - 1, 0))) not in parents:
-                    parents[child] = node, symbol
-                    queue.append(child)
-        return None
+        bounds = limits.PAIRS, first.place(), second.place()
+        progress = "comparing: {:,} pairs of states"
+        return shortest_path((pairs.start, least), moves, differs, *bounds, progress=progress)
 
     # Counting symbols multiplies the pairs, so it is done only where it changes the answer.
     witness = search(0)
