@@ -12,14 +12,14 @@ from hardwire.base.errors import HardwireError
 from hardwire.compiler.bidirectional import both_ways
 from hardwire.compiler.frontend.counter_on_stack import tally_circuit
 from hardwire.compiler.frontend.counting import counting_circuit
-from hardwire.compiler.frontend.finite import finite_circuits
+from hardwire.compiler.frontend.finite import finite_circuits, lm_circuit
 from hardwire.compiler.frontend.heads import choose_head, counter_conditions, stack_conditions
-from hardwire.compiler.frontend.probabilities import head_wiring, lm_circuit, write_predictions
 from hardwire.compiler.frontend.pushdown import pushdown_circuit
 from hardwire.compiler.ir.circuit import Circuit
 from hardwire.compiler.ir.expressions import Weights
 from hardwire.compiler.pairings import LOWERINGS, OVERLAPPING, TABLES, TWO_WAY, choose_target
 from hardwire.compiler.targets.cnn import compile_cnn
+from hardwire.compiler.targets.probabilities import head_wiring, write_predictions
 from hardwire.compiler.targets.transformer import compile_transformer
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
 from hardwire.networks.metadata import Head, Member, Metadata

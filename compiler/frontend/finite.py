@@ -56,6 +56,12 @@ def dfa_control(dfa: Machine, height: int) -> Control:
     return cover(arrows, [quote(dfa.starts[0])], height, dfa.place())
 
 
+def lm_circuit(pdfa: Machine, height: int) -> Circuit:
+    control = dfa_control(pdfa, height)
+    predictions = {u: row for q, row in pdfa.distributions.items() for u in control.into[quote(q)]}
+    return Circuit(pdfa.alphabet, control.units, (), predictions=predictions)
+
+
 def _marks(
     machine: Machine, moving: Iterable[tuple[str, str | None]], control: Control
 ) -> list[list[str]]:

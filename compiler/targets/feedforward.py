@@ -19,8 +19,8 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import format_string
-from hardwire.compiler.frontend.probabilities import head_wiring, write_answers
 from hardwire.compiler.ir.expressions import Weights, total
+from hardwire.compiler.targets.probabilities import head_wiring, write_answers
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Head, Metadata
 from hardwire.networks.network import Network

@@ -14,8 +14,8 @@ from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import END, Machine
 from hardwire.base import limits
 from hardwire.base.names import quote
-from hardwire.compiler.frontend.probabilities import head_wiring, write_answers
 from hardwire.compiler.ir.expressions import Weights
+from hardwire.compiler.targets.probabilities import head_wiring, write_answers
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.metadata import Head, Metadata
 from hardwire.networks.network import Network

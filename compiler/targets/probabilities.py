@@ -15,8 +15,6 @@ import numpy as np
 
 from hardwire.automata.machine import END, Machine
 from hardwire.base import limits
-from hardwire.base.names import quote
-from hardwire.compiler.frontend.finite import dfa_control
 from hardwire.compiler.ir.circuit import Circuit, one_of
 from hardwire.compiler.ir.expressions import Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
@@ -25,12 +23,6 @@ from hardwire.networks.metadata import Head, Wiring
 from hardwire.networks.sparse import held
 
 Distribution = Mapping[str, float]
-
-
-def lm_circuit(pdfa: Machine, height: int) -> Circuit:
-    control = dfa_control(pdfa, height)
-    predictions = {u: row for q, row in pdfa.distributions.items() for u in control.into[quote(q)]}
-    return Circuit(pdfa.alphabet, control.units, (), predictions=predictions)
 
 
 def write_predictions(circuit: Circuit, lowered: Lowered, weights: Weights) -> None:
