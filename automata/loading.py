@@ -1,9 +1,14 @@
 """Machines to and from files, by their extension, and the examples."""
 
+import bz2
+import gzip
+import lzma
 import os
-from collections.abc import Collection
+import zlib
+from collections.abc import Callable, Collection
 from importlib.resources import files
 from importlib.resources.abc import Traversable
+from typing import Any
 
 from hardwire.automata.analysis.graph import warn_of_typos
 from hardwire.automata.formats.arpa import read_arpa
@@ -28,7 +33,9 @@ _READERS = {
     ".gv": read_dot,
     ".att": read_att,
     ".arpa": read_arpa,
+    ".lm": read_arpa,
 }
+_PACKED: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _WRITERS = {
     ".machine": format_machine,
     ".jff": write_jflap,
@@ -63,14 +70,24 @@ def _suffix(path: PathLike) -> str:
     return os.path.splitext(path)[1].lower()
 
 
+def _text(source: str) -> tuple[str, str]:
+    """The text, and the extension that names its format."""
+    if source.startswith(EXAMPLE):
+        return example_text(source.removeprefix(EXAMPLE)), ".machine"
+    if (suffix := _suffix(source)) not in _PACKED:
+        return read_text(source, limits.MACHINE_BYTES), suffix
+    try:
+        text = read_text(source, limits.MACHINE_BYTES, _PACKED[suffix])
+    except (EOFError, zlib.error, lzma.LZMAError) as error:
+        raise HardwireError(f"cannot unpack: {error}", Place(source)) from None
+    return text, _suffix(source[: -len(suffix)])
+
+
 def load_machine(path: PathLike, reading: Reading | None = None) -> Machine:
     """A file with any other extension than `_READERS` lists is a machine file."""
     source, reading = os.fspath(path), reading or Reading()
-    if source.startswith(EXAMPLE):
-        text = example_text(source.removeprefix(EXAMPLE))
-    else:
-        text = read_text(source, limits.MACHINE_BYTES)
-    reader = _READERS.get(_suffix(source))
+    text, suffix = _text(source)
+    reader = _READERS.get(suffix)
     machine = reader(text, source, reading) if reader else parse_machine(text, source)
     if reading.alphabet is not None:
         machine = with_alphabet(machine, reading.alphabet)
@@ -95,6 +112,8 @@ def require_savable(
 
 def save_machine(machine: Machine, path: PathLike) -> None:
     _require_format(path, _WRITERS)
+    if machine.scores and _WRITERS[_suffix(path)] in (format_machine, write_dot):
+        _ = machine.distributions  # which is all that these formats hold
     text = _WRITERS[_suffix(path)](machine)
     # A file past the limit could not be read back.
     limits.MACHINE_BYTES.check(len(text.encode()), Place(os.fspath(path)))

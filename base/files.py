@@ -4,11 +4,12 @@ import os
 import secrets
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.limits import Limit
@@ -31,17 +32,18 @@ def naming(path: PathLike, verb: str) -> Iterator[None]:
         raise HardwireError(f"cannot {verb}: {cause.strerror or cause}", Place(str(path))) from None
 
 
-def read_bytes(path: PathLike, limit: Limit) -> bytes:
-    with naming(path, "read"), open(path, "rb") as file:
+def read_bytes(path: PathLike, limit: Limit, opener: Callable[..., Any] = open) -> bytes:
+    """`opener` may unpack the file, as `gzip.open` does. The limit holds for what comes out."""
+    with naming(path, "read"), opener(path, "rb") as file:
         limit.check(os.fstat(file.fileno()).st_size, Place(str(path)))
-        data = file.read(limit.most + 1)  # a pipe has no size
+        data: bytes = file.read(limit.most + 1)  # a pipe has no size
     limit.check(len(data), Place(str(path)))
     return data
 
 
-def read_text(path: PathLike, limit: Limit) -> str:
+def read_text(path: PathLike, limit: Limit, opener: Callable[..., Any] = open) -> str:
     """A UTF-8 file's text without any byte-order mark, its line ends as they were saved."""
-    data = read_bytes(path, limit)
+    data = read_bytes(path, limit, opener)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

@@ -17,10 +17,11 @@ if TYPE_CHECKING:
 
 _READING: dict[str, dict[str, Any]] = {
     "alphabet": {"metavar": "'A B...'", "help": "The symbols, or a network's inputs, in order."},
-    "start": {"metavar": "STATE", "multiple": True, "help": "For a file that marks no start."},
+    "start": {"metavar": "STATE", "multiple": True, "help": "If a file leaves its start open."},
     "labels": {"type": click.Choice(["literal", "list"]), "help": "How to read a label like 0,1."},
     "epsilon": {"metavar": "LABEL", "help": "The label of an empty move."},
     "accept_by": {"type": click.Choice(["final-state", "empty-stack"]), "help": "For a JFLAP PDA."},
+    "rescale": {"is_flag": True, "help": "Make an ARPA file's probabilities sum to 1."},
     "describe": {"metavar": "F.json", "help": "What a checkpoint cannot say about itself."},
     "activation": {"type": click.Choice(["tanh", "relu"]), "help": "Of a checkpoint's nn.RNN."},
     "weights": {"metavar": "PATH", "help": "Which of a checkpoint's models, such as ema."},

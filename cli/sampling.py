@@ -45,4 +45,5 @@ def sample_command(
         accepted = f", {sum(label is True for _, label in labelled):,} accepted"
         say(f"wrote {output}: {len(labelled):,} strings{'' if generated else accepted}")
     else:
-        say("\n".join(("" if generated else f"{y:d} ") + format_string(s) for s, y in labelled))
+        rows = (("" if generated else f"{y:d} ", string) for string, y in labelled)
+        say("\n".join(label + format_string(string, loaded.alphabet) for label, string in rows))

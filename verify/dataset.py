@@ -21,7 +21,8 @@ from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike, delete, naming, replacing
 from hardwire.base.outputs import DATA, Output
 from hardwire.base.progress import tick
-from hardwire.base.strings import String, format_string
+from hardwire.base.strings import String
+from hardwire.base.tokens import format_tokens
 from hardwire.verify.specification import Question
 
 STRINGS, LABELS, CONTINUATIONS = "main.tok", "labels.txt", "next-symbols.jsonl"
@@ -74,7 +75,7 @@ def write_dataset(
 ) -> None:
     """With `machine`, the continuations too. No file is replaced until all are written."""
     files = {
-        STRINGS: [_spell(string) for string, _ in labelled],
+        STRINGS: [format_tokens(string) for string, _ in labelled],
         LABELS: [json.dumps(y if isinstance(y, dict) else int(y)) for _, y in labelled],
     }
     if machine:
@@ -92,18 +93,13 @@ def write_dataset(
             delete(Path(folder, CONTINUATIONS))
 
 
-def _spell(string: Sequence[str]) -> str:
-    plain = all(format_string([symbol]) == symbol for symbol in set(string))
-    return " ".join(string) if plain else format_string(string)
-
-
 def _continuations(machine: Machine, strings: Sequence[String]) -> list[str]:
     @lru_cache(2**16)
     def entry(expected: tuple[float, ...]) -> str:
         if any(map(math.isnan, expected)):
             raise HardwireError("which symbols are legal could not be decided")
         legal = [s for s, answer in zip(machine.alphabet, expected, strict=False) if answer > 0]
-        return msgspec.json.encode(Following(_spell(legal), expected[-1] > 0)).decode()
+        return msgspec.json.encode(Following(format_tokens(legal), expected[-1] > 0)).decode()
 
     answers, lines = Answers(machine, (*machine.alphabet, "")), []
     for number, string in enumerate(strings, 1):

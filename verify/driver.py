@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from hardwire.automata.analysis.regular import product, shortest_difference
@@ -108,8 +109,8 @@ def verify(
         inquiry.notes.append(f"the {time:g} seconds ran out")
     except KeyboardInterrupt:
         inquiry.notes.append("interrupted")
-        raise Interrupted(summarise(inquiry)) from None
-    verdict = summarise(inquiry)
+        raise Interrupted(_verdict(inquiry)) from None
+    verdict = _verdict(inquiry)
     if proof and verdict.verdict == "proved" and inquiry.invariant and isinstance(subject, Network):
         write_proof(proof, inquiry.invariant, inquiry.question, subject, str(verdict.dtype))
     return verdict
@@ -125,6 +126,10 @@ def _default_length(inquiry: Inquiry, method: str) -> int:
     if method == "enumerate" or (machines and not _is_decidable(inquiry, method)):
         return length_for(len(inquiry.alphabet))
     return proof_length(inquiry.other)
+
+
+def _verdict(inquiry: Inquiry) -> Verdict:
+    return replace(summarise(inquiry), _alphabet=tuple(inquiry.alphabet))
 
 
 def _run(inquiry: Inquiry, method: str) -> None:

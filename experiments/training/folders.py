@@ -1,10 +1,9 @@
 """Reads a folder of labelled strings, in the layout that `verify/dataset.py` writes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import regex
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
@@ -13,9 +12,9 @@ from hardwire.base.files import (
     read_text,
     split_lines,
 )
-from hardwire.base.names import unquote
 from hardwire.base.progress import tick
-from hardwire.base.strings import String, parse_string
+from hardwire.base.strings import String
+from hardwire.base.tokens import parse_tokens, split_tokens
 from hardwire.verify.dataset import (
     CONTINUATIONS,
     LABELS,
@@ -25,8 +24,6 @@ from hardwire.verify.dataset import (
     Following,
     Label,
 )
-
-_NAME = regex.compile(r'\^[0-9]+|(\w+|"(?:[^"\\]|\\.)*+")')
 
 
 def read_dataset(
@@ -45,7 +42,7 @@ def read_dataset(
     examples = []
     for (place, text), label in zip(texts, labels, strict=True):
         tick(f"reading {place}")
-        examples.append(Example(parse_string(text, symbols, place), _label(*label, symbols)))
+        examples.append(Example(parse_tokens(text, symbols, place), _label(*label, symbols)))
     accepted = [n for n, example in enumerate(examples) if example.label is True]
     if continuations and accepted:
         lines = [line for line in _lines(folder, CONTINUATIONS) if line[1].strip()]
@@ -68,22 +65,13 @@ def _lines(folder: PathLike, name: str) -> list[tuple[Place, str]]:
 
 
 def _alphabet(lines: Sequence[tuple[Place, str]]) -> list[str]:
-    symbols = {symbol for place, text in lines for symbol in _symbols(place, text)}
+    symbols = {symbol for _, text in lines for symbol in split_tokens(text)}
     file = Place(lines[0][0].file)
     if not symbols or (max(map(len, symbols)) > 1 and all(len(t.split()) < 2 for _, t in lines)):
         cause = "no line has two symbols with a space between them, so the alphabet is unclear"
         raise HardwireError(cause, file, hint="give --alphabet")
     limits.SYMBOLS.check(len(symbols), file)
     return sorted(symbols)
-
-
-def _symbols(place: Place, text: str) -> Iterable[str]:
-    if "^" not in text and '"' not in text:
-        return text.split()
-    try:
-        return list(filter(None, map(unquote, _NAME.findall(text))))
-    except ValueError:
-        raise HardwireError("a bad escape in a quoted symbol", place) from None
 
 
 def _label(place: Place, text: str, alphabet: Sequence[str]) -> Label:
@@ -118,5 +106,5 @@ def _following(
         cause = f"{len(entries):,} entries, for a string with {len(string) + 1:,} prefixes"
         raise HardwireError(cause, place)
     for entry in set(entries) - known.keys():
-        known[entry] = frozenset([*parse_string(entry.s, alphabet, place), *[""] * entry.e])
+        known[entry] = frozenset([*parse_tokens(entry.s, alphabet, place), *[""] * entry.e])
     return [known[entry] for entry in entries]

@@ -1,5 +1,8 @@
 """n-gram models: estimated, read from ARPA files, compiled, scored and drawn from."""
 
+import bz2
+import gzip
+import lzma
 import math
 from collections import Counter
 from pydoc_data.topics import topics
@@ -174,10 +177,31 @@ def test_only_what_needs_a_distribution_refuses_a_leak(cli, tmp_path):
         "compile m.arpa --to feedforward --no-proof -o n.safetensors",
         "verify m.arpa net.safetensors",
         "verify whole.arpa m.arpa",
+        "compile m.arpa --to linear --no-proof -o n.safetensors",
+        "convert m.arpa -o m.machine",
         "sample m.arpa --count 1 --max-length 3",
     ]:
         status, _, errors = cli(*command.split())
         assert (status, '"<s> the" sum to 0.9' in errors, "--rescale" in errors) == (2, True, True)
+
+
+@pytest.mark.parametrize(("name", "packer"), [("arpa.gz", gzip), ("lm.BZ2", bz2), ("lm.xz", lzma)])
+def test_packed_files(name, packer, tmp_path):
+    path, data = tmp_path / f"m.{name}", packer.compress(CATS.encode())
+    path.write_bytes(data)
+    assert (
+        hardwire.load(path).moves == hardwire.load(ROOT / "tests/frozen/ngrams-1-cats.arpa").moves
+    )
+    for broken in (data[:-30], data[:20] + bytes(30) + data[50:], CATS.encode()):
+        path.write_bytes(broken)
+        with pytest.raises(hardwire.HardwireError, match=f"m.{name}: cannot (unpack|read)"):
+            hardwire.load(path)
+
+
+def test_the_limit_holds_for_what_is_unpacked(tmp_path):
+    (tmp_path / "m.arpa.gz").write_bytes(gzip.compress(bytes(2**25), 1))
+    with pytest.raises(hardwire.HardwireError, match="too many bytes"):
+        hardwire.load(tmp_path / "m.arpa.gz")
 
 
 def test_markers_in_capitals(cli, tmp_path):

@@ -171,6 +171,22 @@ def folder(path, strings="a b\n\nb a\n", labels="1\n1\n0\n", following=None):
     return path
 
 
+def test_quotes_and_carets_are_tokens_like_any_other(tmp_path):
+    data = read_dataset(folder(tmp_path, 'say " x y "\n""\n2 ^ 3 x^2\n'))
+    assert [" ".join(example.string) for example in data.examples] == [
+        'say " x y "', '""', "2 ^ 3 x^2"
+    ]  # fmt: skip
+    assert [len(example.string) for example in data.examples] == [5, 1, 4]
+
+
+def test_what_is_printed_over_an_alphabet_with_a_space_reads_back(cli):
+    for name, pattern in [("all", "[ab ]*"), ("most", "(?!ab$)[ab ]*"), ("one", "a b")]:
+        Path(name).write_text(f'regex m\nalphabet a b " "\npattern "{pattern}"')
+    assert "differ on ab (length 2" in cli("verify", "all", "most")[1]
+    assert cli("run", "one", "a b", "ab", '`a " " b`')[1] == "accept\nreject\naccept\n"
+    assert "1 a b\n" in cli("sample", "one", "--count", 2, "--max-length", 3)[1]
+
+
 def test_folders_as_people_save_them(tmp_path):
     clean = read_dataset(folder(tmp_path))
     assert [tuple(e[:2]) for e in clean.examples] == [(("a", "b"), 1), ((), 1), (("b", "a"), 0)]
