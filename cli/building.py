@@ -9,7 +9,7 @@ import hardwire
 from hardwire.base.files import as_written, write_text
 from hardwire.base.outputs import ANSWER_KEY
 from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
-from hardwire.cli.options import DTYPES
+from hardwire.cli.options import DTYPES, HEADS
 from hardwire.cli.terminal import progress, say
 
 if TYPE_CHECKING:
@@ -26,9 +26,7 @@ _PROOF_SECONDS = 5
     help="srnn, relu, gru, lstm, stack-rnn, linear, cnn, transformer or feedforward.",
 )
 @click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
-@click.option(
-    "--head", type=click.Choice(["accept", "next", "lm"]), help="By default accept; for a pdfa, lm."
-)
+@click.option("--head", type=click.Choice(HEADS), help="By default accept; for a pdfa, lm.")
 @click.option(
     "-o", "--output", metavar="NET", required=True, help="A .safetensors, .pt or .onnx file."
 )
@@ -69,7 +67,7 @@ def compile_command(
             write_text(key_file, json.dumps(key, indent=1) + "\n")
         network.save(output)
     sizes = f"{len(network.units):,} units, {network.parameters:,} parameters"
-    sizes += f", margin {margin:g}" * (network.head != "lm")
+    sizes += f", margin {margin:g}" * (not network.head_type.is_model)
     say(f"wrote {output}: {network.architecture}, {sizes}, {network.dtype}")
     if scramble is not None:
         say(f"wrote {key_file}: the answer key")

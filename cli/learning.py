@@ -16,6 +16,7 @@ from hardwire.base.outputs import CHECKPOINT
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.cli import exits
 from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
+from hardwire.cli.options import HEADS
 from hardwire.cli.terminal import complain, progress, say
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ _ENDINGS = {
     "feedforward or transformer.",
 )
 @click.option("--init", metavar="NET", help="Start from these weights, in place of --arch.")
-@click.option("--head", type=click.Choice(["accept", "next", "lm"]), default="accept")
+@click.option("--head", type=click.Choice(HEADS), default="accept")
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -141,7 +142,7 @@ def _report(outcome: "Outcome", output: str, repair: bool) -> int:
         f"epochs: {outcome.epochs:,}" + f"; counterexamples: {outcome.counterexamples:,}" * repair
     )
     fit = f"{right:,} of {strings:,} strings right"
-    say(f"{work}; validation: loss {loss:.3g}" + f", {fit}" * (network.head != "lm"))
+    say(f"{work}; validation: loss {loss:.3g}" + f", {fit}" * (not network.head_type.is_model))
     if outcome.verdict is not None:
         say(outcome.verdict)
     if note := _ENDINGS[outcome.ending]:

@@ -22,7 +22,7 @@ from hardwire.compiler.targets.cnn import compile_cnn
 from hardwire.compiler.targets.probabilities import head_wiring, write_predictions
 from hardwire.compiler.targets.transformer import compile_transformer
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
-from hardwire.networks.metadata import Head, Member, Metadata
+from hardwire.networks.metadata import Member, Metadata
 from hardwire.networks.network import Network
 
 _TALLEST_STAIRCASE = 16
@@ -84,7 +84,7 @@ def _either_way(machine: Machine, target: str, dtype: object) -> Compiled:
 
 
 def _lower(
-    machine: Machine, circuit: Circuit, head: Head, target: str, arithmetic: Arithmetic
+    machine: Machine, circuit: Circuit, head: str, target: str, arithmetic: Arithmetic
 ) -> Compiled:
     weights = Weights(arithmetic, machine.place())
     lowered = LOWERINGS[target](circuit, weights)
@@ -109,7 +109,7 @@ def _lower(
 
 
 def _circuits(
-    machine: Machine, head: Head, target: str, arithmetic: Arithmetic
+    machine: Machine, head: str, target: str, arithmetic: Arithmetic
 ) -> Iterable[Circuit]:
     # A staircase's sum passes 1, which a ReLU would keep, and needs bits that 16 cannot spare.
     height = 1 if target == "relu" or arithmetic.bits < 16 else _TALLEST_STAIRCASE

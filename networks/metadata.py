@@ -9,7 +9,6 @@ from hardwire.base.errors import HardwireError, Place
 FORMAT = 1
 KEY = "hardwire"
 
-Head = Literal["accept", "next", "lm"]
 Index = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -67,7 +66,7 @@ class Attention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class Metadata(msgspec.Struct, frozen=True):
     architecture: str
     alphabet: tuple[str, ...]
-    head: Head
+    head: str
     units: tuple[str, ...]
     format: int = FORMAT
     machine: str = ""  # the name of the machine that it was compiled from

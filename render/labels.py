@@ -82,8 +82,6 @@ def _inputs(network: Network) -> list[str]:
 
 def _outputs(network: Network) -> list[str]:
     names = numbered("logit", network.logit_count)
-    if network.head == "accept":
-        return ["accept"] if len(names) == 1 else names
-    for symbol, logit in network.outputs.items():
-        names[logit] = f"next {quote(symbol)}" if symbol else "end"
-    return names
+    for output, logit in network.outputs.items():
+        names[logit] = network.head_type.logit_name(output)
+    return ["accept"] if len(names) == 1 and not network.outputs else names

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from hardwire.base.display import Drawn
 from hardwire.base.strings import String, format_string
 from hardwire.networks.dtypes import Arithmetic
+from hardwire.networks.heads import head_named
 
 Outcome = Literal["proved", "checked", "refuted", "unknown"]
 
@@ -62,17 +63,15 @@ class Verdict(Drawn):
             return "agreement is established at no length"
         else:
             lengths = f"length {self.min_length:,} to {self.max_length:,}"
-        strings, wrong = "string", f"there is no {self.errors[:-1]} on"
-        if self.head == "next":
-            strings = "prefix of an accepted string,"
-            claim = "they agree on what may follow every"
-            claim = claim if self.errors == "both" else f"{wrong} what may follow any"
-        elif self.tolerance:
-            claim = f"each probability is within {self.tolerance:g} after every possible"
+        head = head_named(self.head)
+        if self.tolerance:
+            claim = f"each probability is within {self.tolerance:g} after every possible string"
+        elif self.errors == "both":
+            claim = f"they agree on {head.judged.format('every')}"
         else:
-            claim = "they agree on every" if self.errors == "both" else f"{wrong} any"
-        scope = " within" if self.head == "accept" else ", along the strings of"
-        return f"{claim} {strings} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
+            claim = f"there is no {self.errors[:-1]} on {head.judged.format('any')}"
+        scope = ", along the strings of" if head.predicts else " within"
+        return f"{claim} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
 
     def _headline(self, spell: Callable[[String, String], str] = format_string) -> str:
         arithmetic = {None: "", "real": " in real arithmetic"}.get(self.dtype, f" in {self.dtype}")

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from typing import cast
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality, common
@@ -11,15 +10,12 @@ from hardwire.automata.semantics.interpreter import Config
 from hardwire.base.errors import HardwireError, listing
 from hardwire.base.names import quote
 from hardwire.networks.heads import head_named
-from hardwire.networks.metadata import Head
 
 _Tests = tuple[CounterTest, ...]
 _RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
 
-def choose_head(
-    machine: Machine, head: str | None, target: str | None, bidirectional: bool
-) -> Head:
+def choose_head(machine: Machine, head: str | None, target: str | None, bidirectional: bool) -> str:
     head = head or ("lm" if machine.kind == "pdfa" else "accept")
     if head_named(head).is_model and machine.kind != "pdfa":
         hint = "write a pdfa, or mark the legal symbols with --head next"
@@ -30,7 +26,7 @@ def choose_head(
     if head != "accept" and (bidirectional or target in ("cnn", "transformer")):
         cause = f"the head `{head}` is built for `feedforward` and one-way recurrent targets only"
         raise HardwireError(cause, machine.place(), hint="use --head accept, or another target")
-    return cast(Head, head)
+    return head
 
 
 def stack_conditions(machine: Machine) -> Callable[[Config], frozenset[str]]:

@@ -22,7 +22,7 @@ from hardwire.base.strings import format_string
 from hardwire.compiler.ir.expressions import Weights, total
 from hardwire.compiler.targets.probabilities import head_wiring, write_answers
 from hardwire.networks.dtypes import Arithmetic, Array
-from hardwire.networks.metadata import Head, Metadata
+from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
 
 _Answer = Mapping[str, float]  # what may come next: with its probability, or else with 1
@@ -30,7 +30,7 @@ _Part = tuple[tuple[int, ...], ...]  # the tokens that fit at each position, the
 _NO_STRING = -1
 
 
-def compile_feedforward(machine: Machine, head: Head, arithmetic: Arithmetic) -> Network:
+def compile_feedforward(machine: Machine, head: str, arithmetic: Arithmetic) -> Network:
     table = _Table(machine, head)
     parts = dict(table.parts())
     window, tokens = max(1, *map(len, parts)), len(machine.alphabet) + 1
@@ -64,7 +64,7 @@ def _name(part: _Part, alphabet: tuple[str, ...]) -> str:
 class _Table:
     """The machine in numbers. State 0 is the start."""
 
-    def __init__(self, machine: Machine, head: Head) -> None:
+    def __init__(self, machine: Machine, head: str) -> None:
         self.machine = dfa = machine if head == "lm" else minimize(machine)
         reachable = reachable_states(dfa)
         number = {s: n for n, s in enumerate(s for s in dfa.states if s in reachable)}

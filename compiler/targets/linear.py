@@ -17,12 +17,12 @@ from hardwire.base.names import quote
 from hardwire.compiler.ir.expressions import Weights
 from hardwire.compiler.targets.probabilities import head_wiring, write_answers
 from hardwire.networks.dtypes import Arithmetic
-from hardwire.networks.metadata import Head, Metadata
+from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import Sparse
 
 
-def compile_linear(machine: Machine, head: Head, arithmetic: Arithmetic) -> Network:
+def compile_linear(machine: Machine, head: str, arithmetic: Arithmetic) -> Network:
     dfa = machine if head == "lm" else minimize(machine)
     limits.UNITS.check(len(dfa.states), machine.place())
     unit = {state: n for n, state in enumerate(dfa.states)}

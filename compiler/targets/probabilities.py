@@ -19,7 +19,7 @@ from hardwire.compiler.ir.circuit import Circuit, one_of
 from hardwire.compiler.ir.expressions import Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.srnn import holds
-from hardwire.networks.metadata import Head, Wiring
+from hardwire.networks.metadata import Wiring
 from hardwire.networks.sparse import held
 
 Distribution = Mapping[str, float]
@@ -40,7 +40,7 @@ def write_predictions(circuit: Circuit, lowered: Lowered, weights: Weights) -> N
 
 
 def write_answers(
-    answers: Sequence[Distribution], alphabet: Sequence[str], head: Head, weights: Weights
+    answers: Sequence[Distribution], alphabet: Sequence[str], head: str, weights: Weights
 ) -> None:
     """The readout of units that are 1 or 0, at most one being 1. Each has what may come next."""
     if head == "lm":
@@ -73,7 +73,7 @@ def write_table(
     weights.vector(f"{name}.bias", [0] * len(outputs))
 
 
-def head_wiring(machine: Machine, head: Head) -> Wiring:
+def head_wiring(machine: Machine, head: str) -> Wiring:
     """An `lm` gets a threshold that parts the possible symbols from the others."""
     if head != "lm":
         return Wiring()

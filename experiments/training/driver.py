@@ -79,7 +79,7 @@ def train(
     network = network.rewired(threshold=threshold) if threshold else network
     if output:
         _require_savable(network, output)
-    if repair and network.head == "lm":
+    if repair and network.head_type.is_model:
         raise HardwireError("--repair is for the heads `accept` and `next`")
     learner = Learner(network, device, schedule.truncate, schedule.squared)
     deadline = time.monotonic() + schedule.time
@@ -153,9 +153,9 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
     if isinstance(data, Dataset):
         return teacher.from_dataset(data)
     machine, count, shortest, longest = data.machine, data.count, data.min_length, data.max_length
-    if machine.kind == "pdfa" and network.head == "lm":
+    if machine.kind == "pdfa" and network.head_type.is_model:
         return teacher.from_text(generate(machine, count, longest, seed, shortest))
-    machine, accepts = machine.support, network.head == "accept"
+    machine, accepts = machine.support, not network.head_type.predicts
     # Near misses alone would never show an acceptor a string such as b b b b for a^n b^n.
     wild, rng = count // 4 * accepts, Random(seed)
     strings = [s for s, _ in sample(machine, count - wild, shortest, longest, seed, accepts)]

@@ -14,7 +14,7 @@ from hardwire.networks.assembly import Undrawn
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.checkpoints import to_array
 from hardwire.networks.layouts import Layout, Sizes
-from hardwire.networks.metadata import Attention, Head, Metadata
+from hardwire.networks.metadata import Attention, Metadata
 from hardwire.networks.network import Network
 
 
@@ -23,7 +23,7 @@ class Design:
     """The sizes that are None take a default, if the architecture has them at all."""
 
     architecture: str
-    head: Head = "accept"
+    head: str = "accept"
     hidden: int = 16
     layers: int | None = None
     bidirectional: bool | None = None

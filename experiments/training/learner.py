@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
@@ -49,7 +48,7 @@ class Learner:
         truncate: int | None = None,
         squared: bool = False,
     ) -> None:
-        if squared and network.head == "lm":
+        if squared and network.head_type.is_model:
             raise HardwireError("--squared is for the heads `accept` and `next`")
         self._network, self._truncate, self._squared = network, truncate, squared
         self.module = network.to_torch().to(device)
@@ -80,7 +79,7 @@ class Learner:
         self.optimizer.zero_grad(set_to_none=False)
         asked = max(1, int(batch.answers.count_nonzero()))
         for _, summaries, answers in self._asked(batch):
-            loss = self._loss(self._scored(summaries), answers)
+            loss = self._loss(summaries, answers)
             if firmness:
                 loss = loss + firmness * answers.shape[1] * (1 - summaries.square()).mean(1).sum()
             (loss / asked).backward()  # type: ignore[no-untyped-call]
@@ -97,8 +96,8 @@ class Learner:
         for batch in batches:
             tick()
             wrong = torch.zeros_like(batch.answers[:, 0, 0], dtype=torch.bool)
-            for rows, scores, answers in self.scores(batch):
-                loss += float(self._loss(scores, answers))
+            for rows, summaries, answers in self._asked(batch):
+                loss, scores = loss + float(self._loss(summaries, answers)), self._scored(summaries)
                 wrong[rows[torch.where(scores > 0, answers < 0, answers > 0).any(1)]] = True
             asked += int(batch.answers.count_nonzero())
             right, strings = right + int((~wrong).sum()), strings + len(wrong)
@@ -145,19 +144,11 @@ class Learner:
             skipped = max(0, skipped - outputs.shape[1])
 
     def _scored(self, summaries: Tensor) -> Tensor:
-        """Above 0 says yes; for an `lm`, log-probabilities."""
-        network = self._network
-        logits: Tensor = self.module.readout(summaries)
-        if network.head != "accept":
-            logits = logits.log_softmax(1) if network.head == "lm" else logits
-            return logits[:, list(network.outputs.values())]
-        if network.logit_count == 2:
-            return logits.diff(dim=1) * (2 * network.wiring.accept_class - 1)
-        return logits
+        """Above 0 says yes; for an `lm`, log-probabilities. No gradient flows through them."""
+        logits = self.module.readout(summaries).cpu().double().numpy(force=True)
+        scores = self._network.decision._replace(threshold=None).scores(logits)
+        return torch.from_numpy(scores).to(summaries)
 
-    def _loss(self, scores: Tensor, answers: Tensor) -> Tensor:
-        """The sum of the cross-entropies, or of the squared errors of the probabilities."""
-        against = (-scores * answers)[answers != 0]
-        if self._network.head == "lm":
-            return against.sum()
-        return (against.sigmoid().square() if self._squared else softplus(against)).sum()
+    def _loss(self, summaries: Tensor, answers: Tensor) -> Tensor:
+        network, logits = self._network, self.module.readout(summaries)
+        return network.head_type.loss(network.decision, logits, answers, self._squared)

@@ -112,7 +112,7 @@ class Run:
         schedule, epoch, best = self._schedule, self.standing.epoch + 1, self.standing.best
         rng = Random(f"{schedule.seed} {epoch}")  # so that a resumed run draws the same batches
         # Batches of like length give short strings more weight, which would bias probabilities.
-        pool = 1 if self._form.head == "lm" else 16
+        pool = 1 if self._form.head_type.is_model else 16
         drawn = batches(self._training, schedule.batch, self._device, rng, pool)
         for n, batch in enumerate(drawn, 1):
             tick(f"epoch {epoch:,}, batch {n:,}: best validation loss {best.loss:.3g}")

@@ -10,7 +10,8 @@ import msgspec
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text
-from hardwire.networks.metadata import Head, Wiring
+from hardwire.networks.heads import head_named
+from hardwire.networks.metadata import Wiring
 
 OutputKind = Literal["logit", "probability", "log-probability"]
 Feed = Literal["lengths", "positions", "ones", "zeros"]
@@ -20,7 +21,7 @@ _Path = Annotated[str, msgspec.Meta(min_length=1)]
 
 class Description(Wiring, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     activation: Literal["tanh", "relu"] | None = None
-    head: Head = "accept"
+    head: str = "accept"
     tensors: dict[str, str] = msgspec.field(default_factory=dict)  # our names -> theirs
     ignore: tuple[_Path, ...] = ()
     weights: _Path | None = None  # the part of the file that is the model
@@ -76,10 +77,11 @@ def describe(
     alphabet: Sequence[str] | None = None,
     **shorthands: Any,
 ) -> Description:
-    with _naming("description" if isinstance(given, Mapping | None) else given):
+    with _naming(source := "description" if isinstance(given, Mapping | None) else given):
         keys = described_keys(given, **shorthands)
         description = msgspec.convert(keys, Description)
         symbols = msgspec.convert(alphabet and list(alphabet), tuple[str, ...] | None)
+    head_named(description.head, Place(str(source)))
     vars(description).update(said=[key for key in keys if keys[key] is not None], symbols=symbols)
     return description
 

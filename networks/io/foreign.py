@@ -8,6 +8,7 @@ import numpy as np
 from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.architectures.registry import BY_GATES
 from hardwire.networks.dtypes import Array
+from hardwire.networks.heads import head_named
 from hardwire.networks.io.contents import Contents
 from hardwire.networks.io.description import ONNX_KEYS, Description, is_under
 from hardwire.networks.io.functions import activation, require_explained
@@ -247,8 +248,8 @@ class _Reader:
 
     def _check_head(self, logits: int, symbols: tuple[str, ...]) -> None:
         outputs, head = self.description.outputs, self.description.head
-        expected = len(symbols) + 1 if outputs is None else len(outputs)
-        if logits > 2 if head == "accept" else logits != expected:
+        names = head_named(head).outputs(symbols) if outputs is None else outputs
+        if logits > 2 if head == "accept" else logits != len(names):
             draft: dict[str, Any] = {"head": "next" if head == "accept" else head}
             draft["outputs"] = [*symbols, "", *[None] * logits][:logits]
             if logits == len(self.description.inputs or ()):

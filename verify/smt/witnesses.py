@@ -74,11 +74,8 @@ def bounded_witnesses(
         if len(positions) > _MOST_POSITIONS:
             return
         logits = run(exact, values, state, [graph.logits])
-        score = (
-            logits[0]
-            if len(logits) == 1
-            else (logits[1] - logits[0]) * (2 * network.wiring.accept_class - 1)
-        )
+        (own,) = network.decision.columns
+        score = logits[own] - (logits[1 - own] if network.decision.rival == "best" else 0)
         for position, here in positions.items() if length >= first else ():
             if expected := question.expected(position)[0]:
                 errors.append(z3.And(here, score < 0 if expected > 0 else score > 0))

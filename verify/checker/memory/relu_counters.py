@@ -77,7 +77,7 @@ class ReluCounters(Stepper):
     def is_right(self, boxes: Batch, cases: Sequence[Case], expected: Array) -> Array:
         equations = self.equations
         alone = self._readout[1] is equations.graph.logits
-        affine = alone and equations.network.head != "lm"
+        affine = alone and equations.network.decision.rival != "softmax"
         right, first = np.ones(len(cases), bool), None
         for corner in self._corners(cases):
             filled = self._at(boxes, corner)
