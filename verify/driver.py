@@ -151,9 +151,9 @@ def _run(inquiry: Inquiry, method: str) -> None:
     if method == "enumerate":
         everything()
         return
-    from hardwire.verify.prover.driver import Prover  # SciPy is slow to import
+    from hardwire.verify.prover.driver import Proving  # SciPy is slow to import
 
-    prover, search = Prover(inquiry), Search(inquiry)
+    prover, search = Proving(inquiry), Search(inquiry)
     near, far = search.near, search.far
     stages: list[Callable[[], None]]
     if _is_decidable(inquiry, method):

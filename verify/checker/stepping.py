@@ -44,6 +44,7 @@ class Stepper:
         # Few nodes keep the hull of a batch tight, which matters only where there are many units.
         symbols = len(equations.network.alphabet)
         self.rows = min(4096, 48 * symbols if equations.network.hidden > 48 else 4096)
+        self.rows = self.rows if symbols <= 1024 else 256  # their one-hot tokens are dense
 
     def initial(self) -> Batch:
         point = self.equations.initial

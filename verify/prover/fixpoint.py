@@ -20,12 +20,12 @@ from hardwire.verify.checker.rules.wellformed import keeps_stride
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
 from hardwire.verify.prover.framing import dated, empty_invariant, keep_only
 from hardwire.verify.prover.memory import Memory
-from hardwire.verify.prover.plan import Attempt, Goal, Plan, Stuck
+from hardwire.verify.prover.pieces import follows_in_pieces, step_in_pieces
+from hardwire.verify.prover.plan import Attempt, Crowded, Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Successors, Word
 from hardwire.verify.prover.widening import Table
 from hardwire.verify.specification import Demand
 
-_TOO_MANY = "the network has too many distinct states"
 _MOST_ROUNDS = 256
 _MOST_NODES = 500_000
 
@@ -63,7 +63,8 @@ class _Closure:
             self.invariant.max_length = -1
             return Attempt(self.invariant, self.leaks, "a sum may overflow on a start token")
         self.pending[0], steps = None, 0
-        size, block, failure = max(1, self.stepper.rows // len(self.alphabet)), [0], ""
+        size, block = max(1, self.stepper.rows // len(self.alphabet)), [0]
+        failure: Stuck | None = None
         try:
             while block := list(islice(self.pending, size)):
                 tick(f"proving: {len(self.nodes):,} nodes")
@@ -78,13 +79,14 @@ class _Closure:
                 steps += max(len(block), (self.plan.steps or 0) // _MOST_ROUNDS)
                 if self.plan.steps and steps > self.plan.steps and self.pending:
                     self.at, block = (next(iter(self.pending)), None), []
-                    raise Stuck(_TOO_MANY)
+                    raise Crowded
         except MayOverflow:
-            self.at, failure = (block[0], None), f"a sum may overflow {self.goal.arithmetic.name}"
+            self.at = block[0], None
+            failure = Stuck(f"a sum may overflow {self.goal.arithmetic.name}")
         except Stuck as stuck:
-            failure = str(stuck)
+            failure = stuck
         except LimitError as error:
-            failure = error.cause
+            failure = Stuck(error.cause)
         self.pending |= dict.fromkeys(block)
         return self._attempt(failure)
 
@@ -119,7 +121,7 @@ class _Closure:
 
         def run(edges: list[int], cases: list[Case]) -> Batch:
             (chosen, tokens), tops = taken(edges), [views[sources[e]].top for e in edges]
-            return self.stepper.step(self.stepper.inputs(chosen, cases, tops, tokens))
+            return step_in_pieces(self.stepper, chosen, cases, tops, tokens)
 
         edges = list(range(len(pairs)))
         updates: list[Updates] = [()] * len(pairs)
@@ -136,7 +138,9 @@ class _Closure:
         results = run(edges, cases)
         if self.plan.links:
             chosen, tokens = taken(edges)
-            alike = self.stepper.follows(chosen, cases, tokens, [updates[e] for e in edges])
+            alike = follows_in_pieces(
+                self.stepper, chosen, cases, tokens, [updates[e] for e in edges]
+            )
             for e in compress(edges, ~alike):
                 self.at = block[pairs[e][0]], self.alphabet[pairs[e][1]]
                 raise Stuck("the ReLU units may not count exactly")
@@ -153,7 +157,7 @@ class _Closure:
                 pushes[e] = self._kind(successors.word(sources[e], symbol), value, top)
             for below in [pushes[e]] if pushes[e] else self.invariant.kinds[top].under:
                 if (
-                    self.plan.tally is not None
+                    self.plan.marker is not None
                     and successors.survives(sources[e], symbol)
                     and not may_be_on_top(
                         self.invariant.kinds[below], updated(case.near, updates[e])
@@ -181,7 +185,7 @@ class _Closure:
         for number in changed:
             if self.table.crowd[self.nodes[number].view] > self.crowd or number > _MOST_NODES:
                 self.at = number, None
-                raise Stuck(_TOO_MANY)
+                raise Crowded
 
     def _kind(self, word: Word, value: Box, top: int) -> int:
         kinds, lo, hi = self.invariant.kinds, tuple(value.lo.tolist()), tuple(value.hi.tolist())
@@ -196,7 +200,7 @@ class _Closure:
             self.pending |= dict.fromkeys(sorted(self.topped.pop(number, ())))
         return number
 
-    def _attempt(self, failure: str) -> Attempt:
+    def _attempt(self, failure: Stuck | None) -> Attempt:
         """Dates each node by its shortest path, and ends the claim before any unfinished one."""
         parents = dated(self.invariant, self.alphabet)
         ends = [self.nodes[n].first - (n not in self.judged) for n in self.pending if n in parents]
@@ -204,7 +208,7 @@ class _Closure:
         ends += [limit for limit in limits if limit is not None]
         self.invariant.max_length = min(ends, default=None)
         keep_only(self.invariant, list(parents))
-        attempt = Attempt(self.invariant, self.leaks, crowded=failure == _TOO_MANY)
+        attempt = Attempt(self.invariant, self.leaks, crowded=isinstance(failure, Crowded))
         if failure:
             number, last = self.at
             where = self.successors.views.describe(self.invariant.views[self.nodes[number].view])

@@ -6,33 +6,42 @@ import numpy as np
 
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Contexts, Doubted, Proof, Windows
-from hardwire.verify.prover.plan import MOST_UNROLLED, Establish, Goal
+from hardwire.verify.prover.interface import Ledger, Prover
+from hardwire.verify.prover.plan import MOST_UNROLLED
 
 
-def prove_contexts(goal: Goal, establish: Establish) -> None:
-    _longest(Contexts, min(goal.min_length, MOST_UNROLLED), establish)
+class ContextProver(Prover):
+    def suits(self) -> bool:
+        return self.goal.network.architecture == "feedforward"
+
+    def prove(self) -> None:
+        _longest(Contexts, min(self.goal.min_length, MOST_UNROLLED), self.ledger)
 
 
-def prove_windows(goal: Goal, establish: Establish) -> None:
-    patterns = _patterns(goal.network)
+class WindowProver(Prover):
+    def suits(self) -> bool:
+        return self.goal.network.architecture == "cnn"
 
-    def claim(first: int, last: int | None) -> Windows:
-        return Windows(first, last, patterns)
+    def prove(self) -> None:
+        patterns, least = _patterns(self.goal.network), self.goal.min_length
 
-    try:
-        _longest(claim, 0, establish)  # this needs the fewest nodes, whatever is asked
-    except Doubted as doubt:
-        if len(doubt.string) >= goal.min_length:
-            raise
-        _longest(claim, goal.min_length, establish)
+        def claim(first: int, last: int | None) -> Windows:
+            return Windows(first, last, patterns)
+
+        try:
+            _longest(claim, 0, self.ledger)  # this needs the fewest nodes, whatever is asked
+        except Doubted as doubt:
+            if len(doubt.string) >= least:
+                raise
+            _longest(claim, least, self.ledger)
 
 
-def _longest(claim: Callable[[int, int | None], Proof], first: int, establish: Establish) -> None:
+def _longest(claim: Callable[[int, int | None], Proof], first: int, ledger: Ledger) -> None:
     """Claims all lengths, and then fewer, until no string is doubted. Raises the last doubt."""
     last, doubt = None, None
     while last is None or last >= first:
         try:
-            establish(claim(first, last))
+            ledger.establish(claim(first, last))
             break
         except Doubted as error:
             doubt, last = error, len(error.string) - 1

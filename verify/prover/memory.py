@@ -24,7 +24,7 @@ class Memory:
 
     def updates(self, run: Run, edges: list[tuple[int, str]]) -> list[Updates]:
         """What each step, from a view on a symbol, does to the registers."""
-        if self.plan.tally is not None:
+        if self.plan.marker is not None:
             return self._tallies(run([NO_REGISTERS] * len(edges)), edges)
         table = np.array([self.successors.effects(*edge) for edge in edges])
         if self.plan.links:
@@ -73,7 +73,7 @@ class Memory:
         return updates
 
     def counts(self, value: Box) -> bool:
-        return self.plan.tally is not None and bool(value.lo[self.plan.tally] > 0.5)
+        return self.plan.marker is not None and bool(value.lo[self.plan.marker] > 0.5)
 
     def pushes(self, results: Batch) -> dict[int, Box]:
         """The pushed value, for each row that is nearer to a push than to a pop."""

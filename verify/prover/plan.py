@@ -1,18 +1,15 @@
 """The guesses that one attempt at a proof is made with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from hardwire.base.strings import String
 from hardwire.networks.metadata import Link
-from hardwire.verify.checker.certificate import Invariant, Proof
+from hardwire.verify.checker.certificate import Invariant
 from hardwire.verify.checker.memory.drift import Leak
 from hardwire.verify.checker.setting import Setting
 
 MOST_UNROLLED = 64  # a proof that starts at a greater length starts here instead
-
-# Has the checker judge a proof: records it if it holds, and raises Rejected if not.
-Establish = Callable[[Proof], object]
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Plan:
     length: int | None = None  # the most steps that linked cells are followed for
     grid: float = 0.5  # boxes whose centres lie in one cell of this size become one node
     nodes_a_view: int = 0  # beyond those that a one-hot control needs
-    tally: int | None = None  # the coordinate that is 1 in the stack cells that hold a count
+    marker: int | None = None  # the coordinate that is 1 in the stack cells that count
     pools_dead: bool = False  # one box, never widened, for all that a dead machine leaves behind
     steps: int | None = None  # the most nodes to step, counting each time that one has grown
 
@@ -55,3 +52,10 @@ class Attempt:
 
 class Stuck(Exception):
     """The search cannot go on from a node; the argument says why."""
+
+
+class Crowded(Stuck):
+    """It has run out of nodes or of steps."""
+
+    def __init__(self) -> None:
+        super().__init__("the network has too many distinct states")

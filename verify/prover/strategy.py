@@ -99,7 +99,7 @@ def _plans(goal: Goal) -> Iterator[Plan]:
     elif counts and not equations.gated and hints.links:
         yield from _hinge_plans(goal)
     elif len(machine.counters) == 1 and hints.tally in range(equations.stack_width):
-        yield Plan(scales=dict(hints.scales), tally=hints.tally)
+        yield Plan(scales=dict(hints.scales), marker=hints.tally)
     elif equations.stack and not machine.is_finite:
         simple = all(move.symbol is not None and len(move.actions) < 2 for move in machine.moves)
         yield from (

@@ -128,7 +128,7 @@ class Successors:
                 self._all[number].configs[0].counters[n][0] and self.effects(number, symbol)[n][0]
             )
             scale = self._scales[n] if depends or not updates[n][0] else 0
-            if self.plan.tally is not None:
+            if self.plan.marker is not None:
                 scale = self._scales[n] * (-1 if value < 0 else 1)  # a stack holds only the size
             shift = value - scale * registers[n]
             if abs(shift) > 4 * self._scales[n] + self.views.invariant.stride:

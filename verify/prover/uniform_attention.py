@@ -3,7 +3,6 @@
 from bisect import bisect_left
 
 import numpy as np
-from msgspec.structs import replace
 
 from hardwire.automata.analysis.graph import doomed_states, trim
 from hardwire.automata.analysis.heights import with_height_counted
@@ -12,34 +11,43 @@ from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Averages, Register, Rejected
-from hardwire.verify.checker.rules.uniform_attention import AverageChecker
-from hardwire.verify.prover.plan import Establish, Goal
+from hardwire.verify.checker.rules.uniform_attention import MOST_VALUES, AverageChecker
+from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.prover.interface import Prover
 
 _BEYOND_REACH = 2**52
 _WORTH_STRETCHING = 2**15  # values in a layer: a larger proof stops at the length compiled for
 
 
-def prove_averages(goal: Goal, establish: Establish) -> None:
-    invariant = _propose(with_height_counted(goal.machine), goal.network)
-    checker = AverageChecker(invariant, goal.machine, goal.network, goal.arithmetic)
+class AverageProver(Prover):
+    def suits(self) -> bool:
+        return self.goal.network.architecture == "transformer"
 
-    def fails(length: int) -> bool:
-        try:
-            checker.check(length)
-        except Rejected:
-            return True
-        return False
+    def prove(self) -> None:
+        goal, network = self.goal, self.goal.network
+        least = len(network.alphabet) * network.hidden  # each symbol has a situation
+        require(least <= MOST_VALUES, "the network is too wide to check")
+        checker = AverageChecker(_propose(with_height_counted(goal.machine), network), goal)
 
-    length = min(goal.network.metadata.max_length or 1, _BEYOND_REACH)
-    if fails(length):
-        checker.check(0)  # if even that fails, it says why
-        length = bisect_left(range(length), True, key=fails) - 1
-    elif len(checker.situations) * goal.network.hidden <= _WORTH_STRETCHING:
-        while not fails(2 * length):
-            length *= 2
-        length += bisect_left(range(length + 1, 2 * length), True, key=fails)
-    establish(replace(invariant, max_length=length))
-    raise Rejected("the rounding of a longer mean could outweigh a count")
+        def fails(length: int) -> bool:
+            try:
+                self.ledger.submit(checker.until(length))
+            except Rejected:
+                return True
+            return False
+
+        length = min(network.metadata.max_length or 1, _BEYOND_REACH)
+        if fails(length):
+            self.ledger.submit(checker.until(0))  # if even that fails, it says why
+            bisect_left(range(length), True, key=fails)
+        elif len(checker.situations) * network.hidden <= _WORTH_STRETCHING:
+            while not fails(2 * length):
+                length *= 2
+            bisect_left(range(length + 1, 2 * length), True, key=fails)
+        raise Rejected("the rounding of a longer mean could outweigh a count")
+
+    def scout(self) -> None:
+        """This rule fails on situations, and on no string that the search could follow."""
 
 
 def _propose(machine: Machine, network: Network) -> Averages:
@@ -55,7 +63,8 @@ def _propose(machine: Machine, network: Network) -> Averages:
 
 def _counted(machine: Machine, network: Network) -> list[list[int]]:
     """The sets of symbols, as 0s and 1s, that some value of the first layer seems to count."""
-    tokens = [network.tokens[network.alphabet.index(symbol)] for symbol in machine.alphabet]
+    inputs = dict(zip(network.alphabet, network.tokens, strict=True))
+    tokens = [inputs[symbol] for symbol in machine.alphabet]
     embedding, weight, bias = (
         network.tensors[name].astype(np.float64)
         for name in (
@@ -65,7 +74,8 @@ def _counted(machine: Machine, network: Network) -> list[list[int]]:
         )
     )
     with np.errstate(all="ignore"):
-        values = (embedding[tokens] @ weight.T + bias).T[2 * network.hidden :]
+        rows = slice(2 * network.hidden, None)  # past the queries and the keys
+        values = (embedding[tokens] @ weight[rows].T + bias[rows]).T
         scaled = values / np.take_along_axis(values, abs(values).argmax(1)[:, None], 1)
         counts = (abs(scaled - (scaled > 0.5)) < 2**-8).all(1)
     return [row.tolist() for row in np.unique((scaled[counts] > 0.5).astype(int), axis=0)]

@@ -1,98 +1,30 @@
-"""A checked invariant's numerical obligations, stated again for z3."""
+"""The rules on which z3 can give a second opinion. A rule is sound without one."""
 
-from collections.abc import Iterator
-from fractions import Fraction
+from collections.abc import Callable, Iterator
+from typing import Any
 
-import numpy as np
-
-from hardwire.verify.checker.certificate import Node
-from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.memory import drift
-from hardwire.verify.checker.memory.relu_counters import ReluCounters
-from hardwire.verify.checker.rules.cnn import WindowChecker
-from hardwire.verify.checker.rules.feedforward import ContextChecker
-from hardwire.verify.checker.rules.invariant import Checker, Step
-from hardwire.verify.checker.rules.nfa import FlagChecker
+from hardwire.base.errors import HardwireError
+from hardwire.verify.checker import certificate
 from hardwire.verify.checker.rules.registry import Checked
-from hardwire.verify.checker.rules.uniform_attention import AverageChecker
-from hardwire.verify.smt import lengths
-from hardwire.verify.smt.answers import value_claims
 from hardwire.verify.smt.cnn import window_obligations
 from hardwire.verify.smt.feedforward import context_obligations
+from hardwire.verify.smt.invariant import node_obligations
 from hardwire.verify.smt.nfa import flag_obligations
-from hardwire.verify.smt.relu_counters import hinge_obligations
-from hardwire.verify.smt.smtlib import Obligation, number
-from hardwire.verify.smt.symbolic import Symbolic, Value, within
+from hardwire.verify.smt.smtlib import Obligation
 from hardwire.verify.smt.uniform_attention import average_obligations
-from hardwire.verify.smt.vectors import run
+
+STATED: dict[type, Callable[[Any], Iterator[Obligation]]] = {
+    certificate.Invariant: node_obligations,
+    certificate.Flags: flag_obligations,
+    certificate.Windows: window_obligations,
+    certificate.Contexts: context_obligations,
+    certificate.Averages: average_obligations,
+}
 
 
 def obligations(checked: Checked) -> Iterator[Obligation]:
-    if isinstance(checked, AverageChecker):
-        return average_obligations(checked)
-    if isinstance(checked, WindowChecker):
-        return window_obligations(checked)
-    if isinstance(checked, ContextChecker):
-        return context_obligations(checked)
-    if isinstance(checked, FlagChecker):
-        return flag_obligations(checked)
-    if isinstance(checked[0].stepper, ReluCounters):
-        return hinge_obligations(checked[0])
-    return _of_nodes(*checked)
-
-
-def _of_nodes(checker: Checker, found: set[drift.Leak]) -> Iterator[Obligation]:
-    """`found` are the leaks that the checker saw: z3 confirms that no step leaks more."""
-    leak, invariant = drift.worst(found), checker.invariant
-    yield from (_output(checker, node) for node in checker.outputs())
-    yield from (_step(checker, step, leak) for step in checker.steps())
-    if drift.is_exact(found) and not invariant.tolerance:
-        yield from lengths.exact_counts(invariant, checker.arithmetic)
-    else:
-        leak = drift.with_rounding(leak, checker.arithmetic)
-        yield from lengths.induction(leak, invariant)
-        yield lengths.within_tolerance(leak, invariant)
-
-
-def _output(checker: Checker, node: Node) -> Obligation:
-    symbolic, equations = Symbolic(checker.arithmetic), checker.stepper.equations
-    state = symbolic.inside(checker.stepper.boxes([node]).hull().base)
-    network, graph = equations.network, equations.graph
-    for token in graph.after:
-        inputs = state + symbolic.one_hot(token, graph.token.size)
-        state = run(symbolic, equations.inputs, inputs, equations.nexts)
-    logits = run(symbolic, equations.values, state, [graph.logits])
-    conclusion = (
-        f"(and true {' '.join(value_claims(network, logits, checker.expected(node.view)))})"
-    )
-    return Obligation(
-        f"the output is right in {checker.where(node)}", symbolic.premises, conclusion
-    )
-
-
-def _step(checker: Checker, step: Step, leak: drift.Leak) -> Obligation:
-    symbolic, stepper = Symbolic(checker.arithmetic), checker.stepper
-    equations, invariant = stepper.equations, checker.invariant
-    inputs = symbolic.inside(stepper.inputs(*checker.inputs([step])).hull().base)
-    gates = [node.args[n] for n in (0, 2) for node in equations.gated]
-    watched = equations.stack.args if equations.stack else gates
-    values = run(symbolic, equations.inputs, inputs, [*equations.nexts, *watched])
-    state, memory = values[: len(equations.initial)], values[len(equations.initial) :]
-
-    def off(value: Value, ideal: Fraction | int) -> str:
-        return f"(abs (- {value.term} {number(ideal)}))"
-
-    claims = within(state, stepper.boxes([step.target]).hull().base)
-    forgets, additions = memory, memory[len(memory) // 2 :]
-    for link, register in zip(invariant.links, stepper.registers, strict=True):
-        keep, add = step.edge.updates[register]
-        ideal = Fraction(link.slope) * add + (1 - keep) * Fraction(link.offset)
-        claims.append(f"(<= {off(forgets[link.cell], keep)} {number(leak.factor)})")
-        claims.append(f"(<= {off(additions[link.cell], ideal)} {number(leak.constant)})")
-    if equations.stack:
-        pushes, kind = int(step.edge.push > 0), invariant.kinds[step.edge.push]
-        push, pop, *value = memory
-        claims.append(f"(<= (+ {off(push, pushes)} {off(pop, 1 - pushes)}) {number(leak.factor)})")
-        claims += within(value, Box(np.array(kind.lo), np.array(kind.hi))) if pushes else []
-    title = f"the network stays in the invariant from {checker.where(step.node, step.symbol)}"
-    return Obligation(title, symbolic.premises, f"(and true {' '.join(claims)})")
+    """The numerical obligations of a proof that has passed, stated again."""
+    if (state := STATED.get(type(checked.proof))) is None:
+        cause = "this proof's rule has no obligations for z3"
+        raise HardwireError(cause, hint="check it without --z3 and --smt-lib")
+    return state(checked)

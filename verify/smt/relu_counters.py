@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from hardwire.verify.checker.certificate import Node
-from hardwire.verify.checker.rules.invariant import Checker, Step
+from hardwire.verify.checker.rules.invariant import NodeChecker, Step
 from hardwire.verify.checker.views import Case
 from hardwire.verify.smt.answers import answer_claims
 from hardwire.verify.smt.smtlib import Obligation, between, number
 from hardwire.verify.smt.vectors import run
 
 
-def hinge_obligations(checker: Checker) -> Iterator[Obligation]:
+def hinge_obligations(checker: NodeChecker) -> Iterator[Obligation]:
     yield from (_output(checker, node) for node in checker.outputs())
     yield from (_step(checker, step) for step in checker.steps())
 
@@ -19,7 +19,7 @@ def hinge_obligations(checker: Checker) -> Iterator[Obligation]:
 class _Exact:
     """A node's state in terms of integer registers, and sums of it that claim to be exact."""
 
-    def __init__(self, checker: Checker, node: Node, case: Case) -> None:
+    def __init__(self, checker: NodeChecker, node: Node, case: Case) -> None:
         self.checker, stepper = checker, checker.stepper
         self.premises: list[str] = []
         self.claims: list[str] = []
@@ -32,7 +32,7 @@ class _Exact:
         self.state = self.described(node, self.registers)
 
     def described(self, node: Node, registers: Sequence[str]) -> list[str]:
-        stepper, links = self.checker.stepper, self.checker.invariant.links
+        stepper, links = self.checker.stepper, self.checker.proof.links
         lo, hi = (end.tolist() for end in stepper.boxes([node]).hull().base)
         hinges = {
             at: self.relu(f"(+ (* {number(link.slope)} {registers[n]}) {number(link.offset)})")
@@ -64,15 +64,15 @@ class _Exact:
         return Obligation(title, self.premises, f"(and true {' '.join(self.claims)})")
 
 
-def _output(checker: Checker, node: Node) -> Obligation:
-    exact = _Exact(checker, node, checker.views.whole(checker.invariant.views[node.view]))
+def _output(checker: NodeChecker, node: Node) -> Obligation:
+    exact = _Exact(checker, node, checker.views.whole(checker.proof.views[node.view]))
     equations = checker.stepper.equations
     logits = run(exact, equations.values, exact.state, [equations.graph.logits])
     exact.claims += answer_claims(equations.network, logits, checker.expected(node.view))
     return exact.obligation(f"the output is right in {checker.where(node)}")
 
 
-def _step(checker: Checker, step: Step) -> Obligation:
+def _step(checker: NodeChecker, step: Step) -> Obligation:
     exact, stepper = _Exact(checker, step.node, step.case), checker.stepper
     equations, tokens = stepper.equations, range(stepper.equations.graph.token.size)
     one_hot = [number(int(token == stepper.tokens[step.symbol])) for token in tokens]

@@ -13,7 +13,7 @@ from hardwire.verify.smt.smtlib import Obligation, between, number
 
 
 def average_obligations(checker: AverageChecker) -> Iterator[Obligation]:
-    for step in checker.steps(checker.invariant.max_length):
+    for step in checker.steps():
         yield from _sums(checker, step) if isinstance(step, Sum) else _means(checker, step)
 
 
@@ -55,7 +55,7 @@ def _means(checker: AverageChecker, step: Mean) -> Iterator[Obligation]:
     else:
         members = [values.at(roles == role) for role in Role]
         groups = [Box(box.lo.min(0), box.hi.max(0)) for box in members if len(box.lo)]
-    positions = checker.invariant.max_length + 1
+    positions = checker.proof.max_length + 1
     error = Fraction(averaging_error(checker.arithmetic, positions))
     slip = 3 * positions * Fraction(checker.arithmetic.tiny)
     total = f"(+ 0.0 {' '.join(f'c{n}' for n in range(len(groups)))})"
@@ -89,7 +89,7 @@ def _known(checker: AverageChecker, layer: int, row: int) -> str:
             return "true"
         return "(= c1 c2 0.0)" if role == Role.FOLLOWED else "(= c1 1.0)"
     facts = [f"(= c{len(checker.machine.alphabet)} 1.0)"]
-    for register, (lo, hi) in zip(checker.invariant.registers, ranges, strict=True):
+    for register, (lo, hi) in zip(checker.proof.registers, ranges, strict=True):
         steps = " ".join(f"(* {number(step)} c{n})" for n, step in enumerate(register.steps))
         facts.append(between(lo, f"(+ 0.0 {steps})", hi))
     return " ".join(facts)

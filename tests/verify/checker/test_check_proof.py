@@ -243,7 +243,7 @@ def test_z3_catches_what_a_broken_checker_lets_through(name, fault, proof, monke
     machine, network = example(name), edited(compiled(name), fault)
     path = proof(machine, compiled(name))
     path.write_text(json.dumps(forged(path, machine, network)))
-    monkeypatch.setattr(check.Checker, "check", lambda _: set())
+    monkeypatch.setattr(check.NodeChecker, "check", lambda _: None)
     with pytest.raises(hardwire.HardwireError, match="z3 denies"):
         check_proof(path, machine, network, z3=True)
 

@@ -21,7 +21,9 @@ from hardwire.verify import check_proof, verify
 from hardwire.verify.checker.certificate import Averages, Register
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.rules import uniform_attention
+from hardwire.verify.checker.setting import Setting
 from hardwire.verify.selftest.attention import attention_probes
+from hardwire.verify.specification import Question
 
 from support.common import ROOT, edited, strings_up_to
 from support.counting_languages import (
@@ -211,9 +213,10 @@ def test_the_boxes_hold_what_torch_computes_from_any_weights(name):
 
     network, causal = edited(transformer(name), shake), LANGUAGES[name].causal
     checker = uniform_attention.AverageChecker(
-        Averages(9, [], [Register([1, -1], {})]), key, network, DTYPES["float32"]
+        Averages(9, [], [Register([1, -1], {})]),
+        Setting(Question(key), network, DTYPES["float32"], False),
     )
-    steps = (step for step in checker.steps(9) if getattr(step, "name", "") == "layers.1.mlp.2")
+    steps = (step for step in checker.steps() if getattr(step, "name", "") == "layers.1.mlp.2")
     boxes, module, streams = next(steps).outputs, network.to_torch(stepwise=True), []
     module.hidden.register_forward_hook(lambda _, __, x: streams.append(x.detach().numpy()))
     module(symbols := torch.tensor(list(product((0, 1), repeat=9))))

@@ -11,14 +11,12 @@ the largest sum, and a bound for that window in every order is a bound for them 
 
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hardwire.base import limits
 from hardwire.base.progress import tick
-from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, given, total
 from hardwire.networks.metadata import Wiring
@@ -26,6 +24,8 @@ from hardwire.verify.checker.certificate import Doubted, Rejected, Windows
 from hardwire.verify.checker.domains.boxes import Batch, Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.checker.domains.stages import Program
+from hardwire.verify.checker.rules.interface import Checker
+from hardwire.verify.checker.rules.layers import layers, spelled
 from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Position
@@ -40,19 +40,16 @@ class _Node(NamedTuple):
     settled: int = 0  # the sign of the logit, if nothing that follows can change it
 
 
-class WindowChecker:
-    def __init__(self, invariant: Windows, setting: Setting) -> None:
-        question, network, arithmetic = setting.question, setting.network, setting.arithmetic
+class WindowChecker(Checker[Windows]):
+    def __init__(self, proof: Windows, setting: Setting) -> None:
+        super().__init__(proof, setting)
+        network, self.kernel = self.network, Intervals(self.arithmetic)
         require(network.architecture == "cnn", "windows are for a CNN")
         plain = (network.head, network.logit_count, network.wiring) == ("accept", 1, Wiring())
         require(plain, "there is no rule for a CNN other than a plain acceptor")
-        require(question.machine.is_finite, "a CNN is proved against finite machines only")
-        last = invariant.max_length
-        require(last is None or invariant.min_length <= last, "it covers no length")
-        self.invariant, self.question, self.network = invariant, question, network
-        self.arithmetic, self.kernel = arithmetic, Intervals(arithmetic)
+        require(self.machine.is_finite, "a CNN is proved against finite machines only")
         self.filters, channels, self.width = network.tensors["conv.weight"].shape
-        self.fits = _fits(invariant, self.filters, channels, self.width)
+        self.fits = _fits(proof, self.filters, channels, self.width)
         self._masks = [_bits(self.fits[:, channel].T) for channel in range(channels)]
         self._every = (1 << self.filters) - 1
 
@@ -66,34 +63,20 @@ class WindowChecker:
         self.inputs, self.outputs = bounds, self.kernel.tanh(bounds)  # (fits or not, filters)
 
     def check(self) -> None:
-        """Breadth first, so each node stands for a shortest string that leads to it."""
-        question, first, last = self.question, self.invariant.min_length, self.invariant.max_length
+        question = self.setting.question
         step, expected = cache(question.step), cache(question.expected)
         channels = {symbol: n for n, symbol in enumerate(self.network.alphabet)}
-        layer: dict[_Node, Any] = {self._edges(_Node(question.start, 0, 0), self.width - 1): None}
-        seen: set[_Node] = set()
-        visited = 0
-        for length in count():
-            if not layer or (last is not None and length > last):
-                break
-            if (visited := visited + len(layer)) > limits.WINDOW_NODES.most:
-                cause = f"there are over {limits.WINDOW_NODES.most:,} {limits.WINDOW_NODES.what}"
-                raise Doubted(cause, _spelled(next(iter(layer.values()))))
-            layer = {node: trail for node, trail in self._settled(layer) if node not in seen}
-            if length >= first:  # until then nothing is asked, so a node must come up again
-                seen.update(layer)
-                ends = [self._edges(node, max(1, self.width - 1)).occurred for node in layer]
-                signs = self._signs(ends, more=False)
-                for (node, trail), sign in zip(layer.items(), signs, strict=True):
-                    if expected(node.position)[0] not in (0, node.settled or sign):
-                        raise Doubted("the output may be wrong", _spelled(trail))
-            parents, layer = layer, {}
-            for node, trail in parents.items():
-                tick(f"checking the proof: {visited:,} nodes")
-                for symbol in question.machine.alphabet:
-                    after = self._read(node, step(node.position, symbol), channels[symbol])
-                    if after not in seen and len(layer) <= limits.WINDOW_NODES.most:
-                        layer.setdefault(after, (trail, symbol))
+
+        def moves(node: _Node) -> Iterator[tuple[str, _Node]]:
+            for symbol in self.machine.alphabet:
+                yield symbol, self._read(node, step(node.position, symbol), channels[symbol])
+
+        start = self._edges(_Node(question.start, 0, 0), self.width - 1)
+        for layer in layers(self.proof, start, moves, limits.WINDOW_NODES, self._settled):
+            ends = [self._edges(node, max(1, self.width - 1)).occurred for node in layer]
+            for node, sign in zip(layer, self._signs(ends, more=False), strict=True):
+                if expected(node.position)[0] not in (0, node.settled or sign):
+                    raise Doubted("the output may be wrong", spelled(layer[node]))
 
     def extremes(self, f: int) -> Array:
         """The terms (windows, width + 1) of filter f's sum at its extreme windows.
@@ -153,12 +136,13 @@ class WindowChecker:
         except MayOverflow:
             raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
 
-    def _settled(self, layer: dict[_Node, Any]) -> Iterator[tuple[_Node, Any]]:
+    def _settled(self, nodes: list[_Node]) -> list[_Node]:
         """Where no further pattern can change the answer, only the machine is left to walk."""
-        signs = self._signs((node.occurred for node in layer), more=True)
-        for (node, trail), sign in zip(layer.items(), signs, strict=True):
-            settled = node.settled or sign
-            yield _Node(node.position, 0, 0, settled) if settled else node, trail
+        signs = self._signs((node.occurred for node in nodes), more=True)
+        return [
+            _Node(node.position, 0, 0, node.settled or sign) if node.settled or sign else node
+            for node, sign in zip(nodes, signs, strict=True)
+        ]
 
     def _read(self, node: _Node, position: Position, channel: int) -> _Node:
         if node.settled:
@@ -195,12 +179,3 @@ def _bits(flags: Array) -> int:
 def _unpacked(bits: int, size: int) -> Array:
     packed = np.frombuffer(bits.to_bytes(size // 8 + 1, "little"), np.uint8)
     return np.unpackbits(packed, count=size, bitorder="little") > 0
-
-
-def _spelled(trail: Any) -> String:
-    """A trail is None for the empty string, or else a trail and one more symbol."""
-    symbols = []
-    while trail:
-        trail, symbol = trail
-        symbols.append(symbol)
-    return tuple(reversed(symbols))

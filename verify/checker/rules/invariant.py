@@ -10,17 +10,16 @@ import numpy as np
 from hardwire.automata.semantics.interpreter import EMPTY, OutOfSight
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.networks.dtypes import Arithmetic
 from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected
 from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
-from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
 from hardwire.verify.checker.memory.stack import may_be_on_top, tally_updates
+from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.wellformed import check_form, require
+from hardwire.verify.checker.setting import Setting
 from hardwire.verify.checker.views import Case, Updates, Views, updated
-from hardwire.verify.specification import Question
 
 
 class Step(NamedTuple):
@@ -33,15 +32,15 @@ class Step(NamedTuple):
     target: Node
 
 
-class Checker:
-    def __init__(
-        self, invariant: Invariant, question: Question, equations: Equations, arithmetic: Arithmetic
-    ) -> None:
-        check_form(invariant, question, equations)
-        machine = question.machine
-        self.invariant, self.machine, self.arithmetic = invariant, machine, arithmetic
-        self.views = Views(question, invariant)
-        self.stepper = stepper_for(equations, arithmetic, invariant, machine.counters)
+class NodeChecker(Checker[Invariant]):
+    def __init__(self, invariant: Invariant, setting: Setting) -> None:
+        super().__init__(invariant, setting)
+        check_form(invariant, setting)
+        self.leaks: set[drift.Leak] = set()  # that `check` has allowed for
+        self.views = Views(setting.question, invariant)
+        self.stepper = stepper_for(
+            setting.equations, self.arithmetic, invariant, self.machine.counters
+        )
         self.stepper.check_form()
         self.length = np.inf if invariant.max_length is None else invariant.max_length
         self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
@@ -49,27 +48,24 @@ class Checker:
         self._tallies = any(kind.counts for kind in invariant.kinds)
         self._successors = cache(self._machine_successors)
 
-    def check(self) -> set[drift.Leak]:
-        """Raises `Rejected` unless every obligation holds. Gives the leaks that it allowed for."""
-        found: set[drift.Leak] = set()
+    def check(self) -> None:
         try:
             self._check_start()
             outputs, steps = iter(self.outputs()), self.steps()
             while nodes := list(islice(outputs, 512)):
                 self._check_outputs(nodes)
             while block := list(islice(steps, self.stepper.rows)):
-                found |= self._check_steps(block)
+                self.leaks |= self._check_steps(block)
         except MayOverflow:
             raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
         except OutOfSight:
             raise Rejected("the machine looks deeper into its stack than a view shows") from None
-        holds = drift.holds(found, self.invariant, self.arithmetic)
+        holds = drift.holds(self.leaks, self.proof, self.arithmetic)
         require(holds, "the memory may drift past its tolerance, or outgrow the dtype")
-        return found
 
     def _check_start(self) -> None:
-        node, stepper = self.invariant.nodes[0], self.stepper
-        view = self.invariant.views[node.view]
+        node, stepper = self.proof.nodes[0], self.stepper
+        view = self.proof.views[node.view]
         configs = self.views.configs(view, view.registers, EMPTY)
         require(
             node.first == 0
@@ -81,29 +77,28 @@ class Checker:
             and np.array_equal(stepper.equations.initial[stepper.linked], stepper.at_zero()),
             "node 0 does not hold the start",
         )
-        definite = all(map(self.views.is_definite, self.invariant.views))
+        definite = all(map(self.views.is_definite, self.proof.views))
         require(definite, "a view does not settle the sign of a counter")
 
     def outputs(self) -> list[Node]:
         """The nodes that a string of the claimed lengths may lead to."""
         return [
             node
-            for node in self.invariant.nodes
-            if node.first <= self.length
-            and not (node.early and node.first < self.invariant.min_length)
+            for node in self.proof.nodes
+            if node.first <= self.length and not (node.early and node.first < self.proof.min_length)
         ]
 
     def _check_outputs(self, nodes: Sequence[Node]) -> None:
         tick("checking the proof")
         expected = np.array([self.expected(node.view) for node in nodes])
-        cases = [self.views.whole(self.invariant.views[node.view]) for node in nodes]
+        cases = [self.views.whole(self.proof.views[node.view]) for node in nodes]
         right = self.stepper.is_right(self.stepper.boxes(nodes), cases, expected)
         for row in np.flatnonzero(~right).tolist():
             raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
 
     def steps(self) -> Iterator[Step]:
         """Every step that the network must make, once the machine's side of it has been checked."""
-        nodes = self.invariant.nodes
+        nodes = self.proof.nodes
         for node in nodes:
             if node.first >= self.length or not self._matters(node.view):
                 continue
@@ -124,9 +119,9 @@ class Checker:
     ) -> list[tuple[Case, int]]:
         """Each case of the registers and the uncovered cell, and which target describes it."""
         views, kinds, view = (
-            self.invariant.views,
-            self.invariant.kinds,
-            self.invariant.views[source],
+            self.proof.views,
+            self.proof.kinds,
+            self.proof.views[source],
         )
         if push and view.top not in kinds[push].under:
             raise Rejected(f"a cell is pushed on one that it may not lie on, on {quote(symbol)}")
@@ -155,7 +150,7 @@ class Checker:
         return (
             self.stepper.boxes([step.node for step in steps]),
             [step.case for step in steps],
-            [self.invariant.views[step.node.view].top for step in steps],
+            [self.proof.views[step.node.view].top for step in steps],
             [self.stepper.tokens[step.symbol] for step in steps],
         )
 
@@ -172,5 +167,5 @@ class Checker:
         return stepper.leaks(results, updates, pushes)
 
     def where(self, node: Node, symbol: str | None = None) -> str:
-        where = self.views.describe(self.invariant.views[node.view])
+        where = self.views.describe(self.proof.views[node.view])
         return where if symbol is None else f"{where} on {quote(symbol)}"

@@ -21,13 +21,14 @@ from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.networks.dtypes import Arithmetic
 from hardwire.verify.checker.answers import are_right
 from hardwire.verify.checker.certificate import Flags, Rejected
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.wellformed import check_doomed, require
+from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Question
 
 
@@ -62,24 +63,23 @@ def stepped(equations: Equations, kernel: Intervals, boxes: Box, tokens: Sequenc
     return results.dense(equations.next)
 
 
-class FlagChecker:
-    def __init__(
-        self, invariant: Flags, machine: Machine, equations: Equations, arithmetic: Arithmetic
-    ) -> None:
+class FlagChecker(Checker[Flags]):
+    def __init__(self, proof: Flags, setting: Setting) -> None:
+        super().__init__(proof, setting)
+        machine, equations = self.machine, setting.equations
         require(takes_flags(machine, equations), "flags are for an NFA and a plain network")
-        check_doomed(invariant.doomed, machine)
-        flags, width = invariant.flags, len(equations.initial)
-        require(all(len(end) == width for end in invariant.off), "its boxes have the wrong size")
+        check_doomed(proof.doomed, machine)
+        flags, width = proof.flags, len(equations.initial)
+        require(all(len(end) == width for end in proof.off), "its boxes have the wrong size")
         places = [flag.at for flag in flags]
         require(len(set(places)) == len(places), "two flags share a coordinate")
         require(all(at < width for at in places), "a flag names no coordinate")
-        for lists in (invariant.start, *(flag.raises for flag in flags)):
+        for lists in (proof.start, *(flag.raises for flag in flags)):
             require(len(lists) == len(machine.alphabet), "a symbol is missing")
             require(all(n < len(flags) for row in lists for n in row), "a flag is missing")
-        self.invariant, self.machine, self.equations = invariant, machine, equations
-        self.arithmetic, self.kernel = arithmetic, Intervals(arithmetic)
+        self.equations, self.kernel = equations, Intervals(self.arithmetic)
         self.interpreter, self.at = Interpreter(machine), np.array(places, np.int64)
-        self.off = Box(*(np.array(end, np.float64) for end in invariant.off))
+        self.off = Box(*(np.array(end, np.float64) for end in proof.off))
         self.on = Box(self.off.lo.copy(), self.off.hi.copy())
         self.on.lo[self.at], self.on.hi[self.at] = [f.lo for f in flags], [f.hi for f in flags]
         require(all((box.lo <= box.hi).all() for box in (self.on, self.off)), "a box is empty")
@@ -109,7 +109,7 @@ class FlagChecker:
             raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
 
     def outputs(self) -> Iterator[Answered]:
-        network, flags = self.equations.network, self.invariant.flags
+        network, flags = self.equations.network, self.proof.flags
         outputs = None if network.head == "accept" else tuple(network.outputs)
         question = Question(self.machine, outputs=outputs)
         yield Answered("at the start", self.initial, start := question.expected(question.start))
@@ -125,11 +125,11 @@ class FlagChecker:
 
     def steps(self) -> Iterator[Kept]:
         """Every step that the network must make, once the machine's side of it has been checked."""
-        network, flags = self.equations.network, self.invariant.flags
+        network, flags = self.equations.network, self.proof.flags
         tokens = dict(zip(network.alphabet, network.tokens, strict=True))
         for a, symbol in enumerate(self.machine.alphabet):
             token, on = tokens[symbol], f"on {quote(symbol)}"
-            first = self.invariant.start[a]
+            first = self.proof.start[a]
             self._follows(self.interpreter.start, symbol, first, f"from the start {on}")
             others = sorted(set(range(len(flags))).difference(first))
             yield Kept(f"from the start {on}", self.initial, token, self.box(first, others))
@@ -154,9 +154,9 @@ class FlagChecker:
         return box
 
     def _states(self, raised: Iterable[int]) -> Configs:
-        return frozenset(Config(self.invariant.flags[n].state) for n in raised)
+        return frozenset(Config(self.proof.flags[n].state) for n in raised)
 
     def _follows(self, configs: Configs, symbol: str, raised: list[int], where: str) -> None:
         differing = self.interpreter.step(configs, symbol) ^ self._states(raised)
-        holds = all(config.state in self.invariant.doomed for config in differing)
+        holds = all(config.state in self.proof.doomed for config in differing)
         require(holds, f"the flags do not follow the machine {where}")

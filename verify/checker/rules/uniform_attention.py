@@ -6,30 +6,32 @@ must still be told from 0 after a division by the length.
 """
 
 from collections.abc import Iterator
+from copy import copy
 from functools import cache
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.sparse import csr_array
 
 from hardwire.automata.analysis.heights import with_height_counted
-from hardwire.automata.machine import Machine
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.networks.attention import averaging_error
-from hardwire.networks.dtypes import Arithmetic, Array
+from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, in_order
-from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Averages, Rejected
 from hardwire.verify.checker.domains.boxes import Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Matrix, Sums
+from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.sign_abstraction import Role, situations
 from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.checker.setting import Setting
 
 _OWN = 2.0**-49  # covers a few of our own float64 operations
 _FAR = 2.0**110  # no register gets this far
-_MOST_VALUES = 2**23
+MOST_VALUES = 2**23
 
 
 class Sum(NamedTuple):
@@ -49,10 +51,10 @@ class Mean(NamedTuple):
     outputs: Box
 
 
-class AverageChecker:
-    def __init__(
-        self, invariant: Averages, machine: Machine, network: Network, arithmetic: Arithmetic
-    ) -> None:
+class AverageChecker(Checker[Averages]):
+    def __init__(self, proof: Averages, setting: Setting) -> None:
+        super().__init__(proof, setting)
+        network = self.network
         attention, wiring = network.metadata.attention, network.wiring
         if network.architecture != "transformer" or attention is None:
             raise Rejected("this rule is for Transformers")
@@ -61,12 +63,11 @@ class AverageChecker:
             == ("accept", 1, (), ()),
             "a Transformer is proved only with one logit that accepts, and no added tokens",
         )
-        machine = with_height_counted(machine)
-        self.invariant, self.machine, self.network = invariant, machine, network
-        self.arithmetic, self.causal = arithmetic, attention.causal
-        self.situations = situations(invariant, machine, self.causal)
+        self.machine = machine = with_height_counted(self.machine)
+        self.causal = attention.causal
+        self.situations = situations(proof, machine, self.causal)
         widest = max(max(tensor.shape) for tensor in network.tensors.values())
-        require(len(self.situations) * widest <= _MOST_VALUES, "the network is too wide to check")
+        require(len(self.situations) * widest <= MOST_VALUES, "the network is too wide to check")
 
         tokens = [situation.token for situation in self.situations]
         inputs = dict(zip((*network.alphabet, None), (*network.tokens, -1), strict=True))
@@ -77,18 +78,23 @@ class AverageChecker:
         ends = np.array([s.ranges for s in self.situations], float).reshape(len(tokens), -1, 2)
         self._ranges = Box(ends[..., 0].clip(-_FAR), ends[..., 1].clip(max=_FAR))
         self._graph, self._sums = network.graph(), cache(_sums)
-        self._tiny = max(arithmetic.tiny, 2.0**-1022)
+        self._tiny = max(self.arithmetic.tiny, 2.0**-1022)
 
-    def check(self, max_length: int) -> None:
-        """Raises `Rejected` unless the output is right on all strings up to that length."""
-        for _ in self.steps(max_length):
+    def until(self, max_length: int) -> "AverageChecker":
+        """For the same proof of another length. The situations do not depend on that."""
+        other = copy(self)
+        other.proof = replace(self.proof, max_length=max_length)
+        return other
+
+    def check(self) -> None:
+        for _ in self.steps():
             tick("checking the proof")
 
-    def steps(self, max_length: int) -> Iterator[Sum | Mean]:
+    def steps(self) -> Iterator[Sum | Mean]:
         """Each step of the network, once it is bounded. The last is the readout."""
         graph, (state,) = self._graph, self._graph.state
         values = {graph.token: Box(*[np.array(self._inputs)] * 2)}  # by its number
-        yield from self._bounded(state.next, values, max_length + 1)
+        yield from self._bounded(state.next, values, self.proof.max_length + 1)
         *inner, step = self._bounded(graph.logits, {state.value: values[state.next]}, 0)
         yield from inner
         expected = np.array([situation.expected for situation in self.situations])
@@ -173,7 +179,7 @@ class AverageChecker:
         by_token = values[self.token_rows]
         symbols, start = by_token[:-1], by_token[-1]
         least = np.broadcast_to(by_token.min(0), values.shape)
-        for n, register in enumerate(self.invariant.registers):
+        for n, register in enumerate(self.proof.registers):
             steps = np.array(register.steps, float)
             slope = steps @ symbols / max(steps @ steps, 1)
             fitted = np.outer(steps, slope)

@@ -5,9 +5,7 @@ from collections.abc import Iterable
 
 from hardwire.automata.machine import Machine
 from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected
-from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.setting import Setting
-from hardwire.verify.specification import Question
 
 
 def require(condition: object, cause: str) -> None:
@@ -16,7 +14,7 @@ def require(condition: object, cause: str) -> None:
 
 
 def beyond_nodes(setting: Setting) -> str:
-    """Why neither nodes nor flags can answer this question, if none can."""
+    """Why nodes cannot answer this question, if they cannot."""
     try:
         equations = setting.equations
     except Rejected as rejection:
@@ -36,10 +34,11 @@ def check_doomed(states: list[str], machine: Machine) -> None:
     require(not any(escapes), "a doomed state has a way out")
 
 
-def check_form(invariant: Invariant, question: Question, equations: Equations) -> None:
-    machine, stack, width = question.machine, equations.stack, len(equations.initial)
+def check_form(invariant: Invariant, setting: Setting) -> None:
+    require(not (obstacle := beyond_nodes(setting)), obstacle)
+    equations = setting.equations
+    machine, stack, width = setting.machine, equations.stack, len(equations.initial)
     length, kinds, links = invariant.max_length, invariant.kinds, invariant.links
-    require(length is None or invariant.min_length <= length, "it covers no length")
     require(all(len(end) == width for end in invariant.rest), "its boxes have the wrong size")
 
     check_doomed(invariant.doomed, machine)
