@@ -26,6 +26,9 @@ CASES = {
         "accept p\np -> p on a do n -= 1\np -> q on b if n == 0 do n -= 1\n"
         "p -> q on b if n != 0 do n -= 1\nq -> p on a do n += 1"
     ),
+    "nothing is counted, but a control unit's cell seems to count": (
+        "accept p\np -> p on a do n = 0, n -= 2"
+    ),
     "the readout tests two counters that lag": (
         "accept p if m != 0 and n > 0\naccept p if m == 0 and n < 0\n"
         "p -> p on a do m += 2, n += 2\np -> p on b do m -= 2, n -= 1"
