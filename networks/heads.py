@@ -73,7 +73,7 @@ class Oracle(Protocol):
     def is_viable(self, state: Any, away: Any) -> bool:
         """False only if no accepted string begins this way."""
 
-    def legal(self, state: Any, away: Any) -> Sequence[float]:
+    def legal(self, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
         """For each output, a sign as in `Head.demand`: whether that symbol may come next."""
 
 
@@ -86,19 +86,19 @@ class Head(ABC):
 
     @abstractmethod
     def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
-        """What each logit stands for, unless the wiring says. None are named for a lone score."""
+        """What each logit stands for, unless the wiring says. A lone score needs no name."""
 
     @abstractmethod
     def decision(self, network: "Network") -> Decision:
         """Raises unless the network's logits and wiring suit this head."""
 
     @abstractmethod
-    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+    def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
         """For each score: 1 if it must say yes, -1 if no, 0 if either will do, NaN if undecided."""
 
-    @abstractmethod
     def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
         """False only if nothing is demanded here, or after any more symbols."""
+        return True
 
     @abstractmethod
     def answer(self, outputs: Outputs, scores: Array) -> Any:
@@ -145,11 +145,8 @@ class Accept(Head):
             raise network.error(cause)
         return by_acceptance(network.logit_count, wiring.accept_class)
 
-    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
+    def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
         return [1 if machine.accepts(state) else -1]
-
-    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
-        return True
 
     def answer(self, outputs: Outputs, scores: Array) -> Any:
         return "accept" if scores[0] > 0 else "reject"
@@ -182,8 +179,8 @@ class Next(Head):
             raise network.error("only an `lm` has a threshold")
         return Decision(named_columns(network))
 
-    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
-        return machine.legal(state, away)
+    def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
+        return machine.legal(state, away, outputs)
 
     def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
         return machine.is_viable(state, away)
@@ -216,8 +213,8 @@ class LanguageModel(Next):
     def decision(self, network: "Network") -> Decision:
         return Decision(named_columns(network), "softmax", network.wiring.threshold)
 
-    def demand(self, machine: Oracle, state: Any, away: Any, scores: int) -> Sequence[float]:
-        return [1 if state else 0] * scores  # here a score says that a probability is near enough
+    def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
+        return [1 if state else 0] * len(outputs)  # here a yes is a probability near enough
 
     def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
         return bool(state)  # a pdfa that never stops still has probabilities to meet

@@ -45,8 +45,8 @@ class Dataset:
 class Answers:
     """A machine's answers on each prefix of a string, as `Question.expected` gives them."""
 
-    def __init__(self, machine: Machine, outputs: tuple[str, ...] | None) -> None:
-        question = Question(machine, outputs=outputs)
+    def __init__(self, machine: Machine, head: str, outputs: tuple[str, ...] | None) -> None:
+        question = Question(machine, outputs=outputs, head=head)
         self._start = question.start
         self._step = lru_cache(2**16)(question.step)
         self._expected = lru_cache(2**16)(question.expected)
@@ -101,7 +101,7 @@ def _continuations(machine: Machine, strings: Sequence[String]) -> list[str]:
         legal = [s for s, answer in zip(machine.alphabet, expected, strict=False) if answer > 0]
         return msgspec.json.encode(Following(format_tokens(legal), expected[-1] > 0)).decode()
 
-    answers, lines = Answers(machine, (*machine.alphabet, "")), []
+    answers, lines = Answers(machine, "next", (*machine.alphabet, "")), []
     for number, string in enumerate(strings, 1):
         tick(f"working out the legal symbols: string {number:,} of {len(strings):,}")
         lines.append(f"[{','.join(map(entry, answers.along(string)))}]")

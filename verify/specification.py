@@ -11,7 +11,7 @@ from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLeg
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.engines import Engine, engine
 from hardwire.automata.semantics.interpreter import Interpreter
-from hardwire.networks.heads import Head, head_named
+from hardwire.networks.heads import Head, Outputs, head_named
 
 Errors = Literal["both", "false-accepts", "false-rejects"]
 # The machine's state and that of `within`. Either is falsy once it can accept nothing more.
@@ -28,7 +28,8 @@ class Question:
     machine: Machine
     within: Machine | None = None  # only its strings are judged, be they whole strings or prefixes
     errors: Errors = "both"
-    outputs: tuple[str, ...] | None = None  # what a `next` or `lm` head scores; "" is the end
+    outputs: tuple[str, ...] | None = None  # what the head's scores stand for, if they have names
+    head: str = "accept"  # whose demands the subject must meet
     listed: bool = False  # positions must hold plain sets of configurations, whatever the machine
     # If set, each output is held to a pdfa's probability, after every prefix that is possible.
     tolerance: float | None = None
@@ -48,11 +49,6 @@ class Question:
     @cached_property
     def _legal(self) -> Callable[[Any, tuple[int, ...]], Legal]:
         return (CounterLegality if self.machine.counters else StackLegality)(self.machine).legal
-
-    @property
-    def head(self) -> str:
-        """What is compared: acceptance, the legal next symbols, or their probabilities."""
-        return "accept" if self.outputs is None else "lm" if self.tolerance else "next"
 
     @cached_property
     def head_type(self) -> Head:
@@ -75,11 +71,11 @@ class Question:
 
     def expected(self, position: Position, away: Away = None) -> tuple[float, ...]:
         """For each score: 1 if it must say yes, -1 if no, 0 if either will do, NaN if undecided."""
-        (state, scope), scores = position, len(self.outputs or [""])
+        state, scope = position
         if self._scope and not self._scope.accepting(scope):
-            return (0,) * scores
+            return (0,) * len(self.outputs or [""])
         free = {"both": 0, "false-accepts": 1, "false-rejects": -1}[self.errors]
-        demand = self.head_type.demand(self, state, away, scores)
+        demand = self.head_type.demand(self, state, away, self.outputs or ())
         return tuple(0 if answer == free else answer for answer in demand)
 
     def probabilities(self, position: Position) -> tuple[float, ...]:
@@ -105,8 +101,7 @@ class Question:
             return self._legality(state) != -1
         return bool(self._legal(state, away).possible)
 
-    def legal(self, state: Any, away: Away) -> list[float]:
-        outputs = self.outputs or ()
+    def legal(self, state: Any, away: Away, outputs: Outputs) -> list[float]:
         if away is not None and not self.machine.is_finite:
             sure, possible = self._legal(state, away)
             illegal = -1 if possible else 0

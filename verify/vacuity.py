@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 
 from hardwire.automata.analysis.coreachability import viability
-from hardwire.automata.analysis.regular import restricted
+from hardwire.automata.analysis.restriction import restricted
 from hardwire.base.errors import HardwireError
 from hardwire.base.limits import LimitError
 from hardwire.base.progress import tick
@@ -49,7 +49,7 @@ def require_strings(question: Question, alphabet: Sequence[str], first: int, las
     if depends_on_machine and _is_vacuous(question, alphabet, first, last):
         if question.errors != "both":
             refuse(f"by {machine.source}, none {lengths} could be a {question.errors[:-1]}")
-        refuse(f"{machine.source} has no prefix {lengths}")
+        refuse(f"{machine.source} has an answer after none {lengths}")
 
 
 def _is_vacuous(question: Question, alphabet: Sequence[str], first: int, last: float) -> bool:

@@ -45,7 +45,7 @@ class Teacher:
         """Without `prefixes`, the head `accept` is asked about whole strings only."""
         if self._head.is_model:
             return self.from_text([(string, True) for string in strings])
-        key, lessons = Answers(machine, self._outputs), []
+        key, lessons = Answers(machine, self._network.head, self._outputs), []
         for string in strings:
             tick()
             answers = np.nan_to_num(np.array(key.along(string))).astype(np.int8)

@@ -112,7 +112,7 @@ def test_an_nfa_whose_subsets_are_too_many(stock):
 def test_bounds_on_the_legal_symbols_against_a_naive_search(kind, seed):
     naive = RANDOM[kind](seed)
     machine = hardwire.parse(naive.text)
-    question = Question(machine, outputs=(*naive.alphabet, ""))
+    question = Question(machine, outputs=(*naive.alphabet, ""), head="next")
     legality = (CounterLegality if machine.counters else StackLegality)(machine)
     for prefix in strings_up_to(naive.alphabet, 3 if seed < 10 else 4):
         truth = naive_legal(naive, reduce(naive.step, prefix, naive.start()), 14)

@@ -157,7 +157,7 @@ def test_legal_symbols_against_a_naive_search(kind, seed):
             )
         return False
 
-    question = Question(hardwire.parse(naive.text), outputs=tuple(naive.alphabet))
+    question = Question(hardwire.parse(naive.text), outputs=tuple(naive.alphabet), head="next")
     for prefix in strings_up_to(naive.alphabet, 2):
         config = naive.start()
         for symbol in prefix:
@@ -170,7 +170,7 @@ def test_legal_symbols_against_a_naive_search(kind, seed):
 
 
 def test_legality_that_no_guard_states():
-    question = Question(example("anbncn"), outputs=("a", "b", "c", ""))
+    question = Question(example("anbncn"), outputs=("a", "b", "c", ""), head="next")
     assert legal(question, "a" * 300 + "b" * 299) == (-1, 1, -1, -1)
     assert legal(question, "a" * 300 + "b" * 300) == (-1, -1, 1, -1)
     assert legal(question, "aabbcc") == (-1, -1, -1, 1)

@@ -1,12 +1,13 @@
 """Fits a network to a machine's alphabet, and says what that assumes."""
 
 import json
+from dataclasses import replace
 from typing import Any, get_args
 
 import msgspec
 
 from hardwire.automata.analysis.graph import useful_states
-from hardwire.automata.analysis.regular import prefix_closure
+from hardwire.automata.analysis.restriction import prefix_closure
 from hardwire.automata.machine import END, Machine
 from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.dtypes import Arithmetic
@@ -56,20 +57,21 @@ def question_for(
     require_choice("kind of errors", errors, get_args(Errors))
     if within is not None:
         _require_scope(within, machine)
-    outputs, is_model = None, False
-    if isinstance(subject, Network) and subject.head != "accept":
-        outputs, is_model = tuple(subject.outputs), subject.head == "lm"
-        if is_model and machine.kind != "pdfa":
+    head, outputs = "accept", None
+    if isinstance(subject, Network):
+        head, outputs = subject.head, tuple(subject.outputs) or None
+        if subject.head_type.is_model and machine.kind != "pdfa":
             subject.require_threshold()
+            head = "next"
     elif isinstance(subject, Machine) and subject.kind == machine.kind == "pdfa":
-        outputs, is_model = (*dict.fromkeys(machine.alphabet + subject.alphabet), END), True
-    if within and outputs is not None:  # such a head answers at every step along a string
-        within = prefix_closure(within)
-    if not is_model or machine.kind != "pdfa":
+        head, outputs = "lm", (*dict.fromkeys(machine.alphabet + subject.alphabet), END)
+    question = Question(machine, within, errors, outputs, head)
+    if within and question.head_type.predicts:  # it answers at every step along a string
+        question = replace(question, within=prefix_closure(within))
+    if not question.head_type.is_model:
         if tolerance is not None:
             raise HardwireError("a tolerance is for a pdfa against an `lm` head or another pdfa")
-        question = Question(machine, within, errors, outputs)
-        if outputs is not None:
+        if question.head_type.predicts:
             _require_prefixes(question)
         return question
     if tolerance is None:
@@ -78,7 +80,7 @@ def question_for(
         raise HardwireError(f"the tolerance must lie between 0 and 1, and {tolerance:g} does not")
     if errors != "both":
         raise HardwireError(f"probabilities are compared here, so there are no {errors}")
-    return Question(machine, within, errors, outputs, tolerance=tolerance)
+    return replace(question, tolerance=tolerance)
 
 
 def require_choice(what: str, choice: str, choices: tuple[str, ...]) -> None:

@@ -31,6 +31,8 @@ from hardwire.verify.checker.rules.wellformed import check_doomed, require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Question
 
+_UNIONS = ("accept", "next")  # the heads that say yes to a set of states where one of them does
+
 
 class Kept(NamedTuple):
     """The input `token` takes all of `source` into `target`."""
@@ -50,7 +52,7 @@ class Answered(NamedTuple):
 def takes_flags(machine: Machine, equations: Equations) -> bool:
     network, graph = equations.network, equations.graph
     plain = not (equations.stack or graph.before or graph.after)
-    return machine.kind in ("dfa", "nfa") and plain and network.head != "lm"
+    return machine.kind in ("dfa", "nfa") and plain and network.head in _UNIONS
 
 
 def stacked(boxes: Iterable[Box]) -> Box:
@@ -110,8 +112,7 @@ class FlagChecker(Checker[Flags]):
 
     def outputs(self) -> Iterator[Answered]:
         network, flags = self.equations.network, self.proof.flags
-        outputs = None if network.head == "accept" else tuple(network.outputs)
-        question = Question(self.machine, outputs=outputs)
+        question = Question(self.machine, outputs=tuple(network.outputs) or None, head=network.head)
         yield Answered("at the start", self.initial, start := question.expected(question.start))
         says = [question.expected((self._states([n]), True)) for n in range(len(flags))]
         for n, row in enumerate(says):

@@ -20,7 +20,7 @@ def beyond_nodes(setting: Setting) -> str:
     except Rejected as rejection:
         return str(rejection)
     hinged = len(equations.cells) and not equations.gated
-    if setting.network.head == "lm" and hinged and setting.machine.counters:
+    if setting.network.decision.rival == "softmax" and hinged and setting.machine.counters:
         return "there is no rule for a softmax over ReLU counters"
     if equations.stack and (equations.graph.before or equations.graph.after):
         return "there is no rule for a Stack-RNN with start or end tokens"
