@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from hardwire.automata.analysis.regular import reverse
+from hardwire.automata.analysis.determinization import reverse
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.compiler.bidirectional import both_ways

@@ -1,58 +1,19 @@
-"""Algorithms on machines with finitely many configurations."""
+"""Minimising, combining and comparing machines with finitely many configurations."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
+from hardwire.automata.analysis.determinization import determinize, explore
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine, Move
 from hardwire.automata.semantics.subsets import DEAD, Subsets
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
-from hardwire.base.walks import shortest_path, walk
+from hardwire.base.walks import shortest_path
 
-_S = TypeVar("_S", bound=Hashable)
 _Pair = tuple[int, int]
-
-
-def explore(
-    like: Machine,
-    start: _S,
-    successors: Callable[[_S], Mapping[str, _S]],
-    accepting: Callable[[_S], bool],
-    name: Callable[[_S], str] | None = None,
-) -> Machine:
-    """The dfa of all that `start` leads to, breadth first, with the name and alphabet of `like`.
-
-    Without `name`, its states are q0, q1 and so on.
-    """
-    rank = {symbol: index for index, symbol in enumerate(like.alphabet)}
-    arrows: list[tuple[_S, _S, str]] = []
-
-    def follow(state: _S) -> Iterator[_S]:
-        row = successors(state)
-        for symbol in sorted(row, key=rank.__getitem__):
-            arrows.append((state, row[symbol], symbol))
-            yield row[symbol]
-        limits.MOVES.check(len(arrows), like.place())
-
-    progress = "building a dfa: {:,} states"
-    states = list(walk([start], follow, limits.STATES, like.place(), progress=progress))
-    names = {state: name(state) if name else f"q{n}" for n, state in enumerate(states)}
-    moves = tuple(Move(names[source], names[target], symbol) for source, target, symbol in arrows)
-    accepts = tuple(Accept(names[state]) for state in states if accepting(state))
-    starts = (names[start],)
-    return Machine("dfa", like.name, like.alphabet, starts, accepts, moves, source=like.source)
-
-
-def determinize(machine: Machine) -> Machine:
-    """The subset construction. Each state is named after the configurations that it stands for."""
-    if machine.kind in ("dfa", "pdfa"):
-        return machine.support
-    subsets = Subsets(machine)
-    return explore(machine, subsets.start, subsets.successors, subsets.accepting, subsets.name)
 
 
 def minimize(machine: Machine) -> Machine:
@@ -93,21 +54,6 @@ def _equivalence(dfa: Machine, accepting: set[str]) -> dict[str, int]:
                     pending.append(len(blocks))
                     blocks.append(smaller)
     return block_of
-
-
-def reverse(machine: Machine) -> Machine:
-    """An nfa for the strings of `machine` read backwards."""
-    if machine.kind not in ("dfa", "nfa"):
-        machine = determinize(machine)
-    if not machine.accepting:
-        return replace(machine, kind="nfa", moves=())
-    return replace(
-        machine,
-        kind="nfa",
-        starts=tuple(dict.fromkeys(accept.state for accept in machine.accepting)),
-        accepting=tuple(map(Accept, machine.starts)),
-        moves=tuple(Move(m.target, m.source, m.symbol, line=m.line) for m in machine.moves),
-    )
 
 
 class _Pairs:

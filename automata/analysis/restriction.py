@@ -3,8 +3,9 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.analysis.graph import trim, useful_states
-from hardwire.automata.analysis.regular import determinize, minimize
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import Accept, Machine
 from hardwire.base import limits
 

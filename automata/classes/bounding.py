@@ -13,7 +13,8 @@ from itertools import product
 from typing import NamedTuple
 
 from hardwire.automata.analysis.clipping import Clipping
-from hardwire.automata.analysis.regular import explore, minimize
+from hardwire.automata.analysis.determinization import explore
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import Machine, Move
 from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.limits import Limit

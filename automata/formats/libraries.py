@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable
 from importlib import import_module
 from typing import Any
 
-from hardwire.automata.analysis.regular import determinize
+from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Names, Reading, not_an_acceptor
 from hardwire.automata.formats.textbook import cannot_hold, finite_form, pushdown_form
 from hardwire.automata.formats.visibly import add_implicit_calls, frame

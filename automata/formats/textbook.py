@@ -4,7 +4,7 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from hardwire.automata.analysis.regular import determinize
+from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.formats.drawing import Names
 from hardwire.automata.machine import Guard, Machine, Move, allows_top
 from hardwire.base import limits

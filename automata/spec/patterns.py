@@ -12,7 +12,8 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from hardwire.automata.analysis.regular import explore, minimize, reverse
+from hardwire.automata.analysis.determinization import explore, reverse
+from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.machine import Accept, Machine, Move
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place

@@ -10,7 +10,7 @@ from itertools import count, product
 
 import numpy as np
 
-from hardwire.automata.analysis.regular import explore
+from hardwire.automata.analysis.determinization import explore
 from hardwire.automata.classes.hierarchy import Classes
 from hardwire.automata.classes.witness import Nesting, Witness
 from hardwire.automata.machine import Machine

@@ -9,13 +9,8 @@ from automata.fa.dfa import DFA
 from automata.fa.nfa import NFA
 
 import hardwire
-from hardwire.automata.analysis.regular import (
-    determinize,
-    minimize,
-    product,
-    reverse,
-    shortest_difference,
-)
+from hardwire.automata.analysis.determinization import determinize, reverse
+from hardwire.automata.analysis.regular import minimize, product, shortest_difference
 from hardwire.automata.semantics.engines import engine
 from hardwire.base import limits
 from hardwire.base.limits import Limit, LimitError

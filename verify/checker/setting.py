@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from hardwire.automata.analysis.regular import reverse
+from hardwire.automata.analysis.determinization import reverse
 from hardwire.automata.machine import Machine
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.graph import NoRule
