@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from hardwire.base import limits
 from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.base.files import PathLike
 from hardwire.base.names import quote
 from hardwire.base.strings import as_string
+
+if TYPE_CHECKING:
+    from hardwire.base.files import PathLike
 
 Kind = Literal["dfa", "nfa", "counter", "pda", "pdfa"]
 Probability = Fraction | float  # as it was written: a ratio or a decimal
@@ -326,7 +328,7 @@ class Machine(Drawn):
             state = self.delta[state, symbol][0].target if symbol else state
         return math.fsum(terms)
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: "PathLike") -> None:
         """Writes a .machine, .dot, .jff or .att file with the same language, or refuses."""
         from hardwire.automata.loading import save_machine
 

@@ -12,9 +12,7 @@ import regex
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.files import PathLike, read_text, split_lines
 from hardwire.base.names import quote, unquote
-from hardwire.base.tokens import parse_tokens
 
 String = tuple[str, ...]
 
@@ -102,15 +100,6 @@ def as_string(string: str | Iterable[str], alphabet: Collection[str]) -> String:
             hint=f"the alphabet is: {listing(alphabet)}",
         )
     return symbols
-
-
-def read_strings(path: PathLike, alphabet: Collection[str]) -> Iterable[String]:
-    """One string a line; a blank line is the empty string."""
-    lines = split_lines(read_text(path, limits.STRINGS_BYTES))
-    if not lines[-1]:
-        lines.pop()
-    parse = parse_tokens if str(path).lower().endswith(".tok") else parse_string
-    return (parse(line, alphabet, Place(str(path), n)) for n, line in enumerate(lines, 1))
 
 
 def format_string(

@@ -7,7 +7,8 @@ import click
 
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import write_text
-from hardwire.base.strings import String, parse_string, read_strings
+from hardwire.base.string_files import read_strings
+from hardwire.base.strings import String, parse_string
 from hardwire.cli import exits
 from hardwire.cli.inputs import (
     guard_outputs,

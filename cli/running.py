@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from hardwire.base.errors import Place
-from hardwire.base.strings import parse_string, read_strings
+from hardwire.base.string_files import read_strings
+from hardwire.base.strings import parse_string
 from hardwire.cli.inputs import load_any, reading_flags
 from hardwire.cli.terminal import progress, say
 

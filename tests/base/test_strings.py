@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardwire import HardwireError
-from hardwire.base.strings import fence, format_string, parse_string, read_strings
+from hardwire.base.string_files import read_strings
+from hardwire.base.strings import fence, format_string, parse_string
 from hardwire.base.tokens import format_tokens, split_tokens
 
 SYMBOLS = st.sampled_from([*'ab()^"` #\\\n\x1b\x7f\u2028', "on", "a b", '"\\u0020"'])

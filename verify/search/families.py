@@ -9,8 +9,10 @@ import numpy as np
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
+from hardwire.base.walks import walk
 from hardwire.networks.dtypes import Array
 from hardwire.verify.findings import Inquiry
+from hardwire.verify.specification import Position
 
 _MOST = 2048
 
@@ -59,23 +61,24 @@ def _words(symbols: int, lengths: range) -> Iterator[tuple[int, ...]]:
     return (word for length in lengths for word in product(range(symbols), repeat=length))
 
 
-def _access(inquiry: Inquiry, most: int) -> list[tuple[tuple[int, ...], object]]:
+def _access(inquiry: Inquiry, most: int) -> list[tuple[int, ...]]:
     """A shortest string to each of the first few positions of the machine."""
     question = inquiry.question
-    found: list[tuple[tuple[int, ...], object]] = [((), question.start)]
-    seen = {question.start}
-    for word, position in found:
+    words: dict[Position, tuple[int, ...]] = {question.start: ()}
+
+    def successors(position: Position) -> Iterator[Position]:
         for n, symbol in enumerate(inquiry.alphabet):
-            if len(found) < most and (after := question.step(position, symbol)) not in seen:  # type: ignore[arg-type]
-                seen.add(after)
-                found += [((*word, n), after)] * question.matters(after)
-    return found
+            if question.matters(after := question.step(position, symbol)):
+                words.setdefault(after, (*words[position], n))
+                yield after
+
+    return [words[p] for p in islice(walk([question.start], successors), most)]
 
 
 def _cycles(inquiry: Inquiry) -> Iterator[Family]:
     """u v^n w. Any v runs round a cycle of a finite machine in the end."""
     symbols = len(inquiry.alphabet)
-    starts = [word for word, _ in _access(inquiry, 24)]
+    starts = _access(inquiry, 24)
     loops = [v for v in islice(_words(symbols, range(1, 7)), 96) if _is_primitive(v)]
     ends = list(islice(_words(symbols, range(4)), 16))
     triples = product(enumerate(starts), enumerate(loops), enumerate(ends))

@@ -17,11 +17,12 @@ from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base import limits
 from hardwire.base.names import quote
-from hardwire.base.progress import tick
+from hardwire.base.walks import walk
 from hardwire.verify.checker.certificate import Averages, Rejected
 from hardwire.verify.checker.rules.wellformed import check_doomed, require
 
 Range = tuple[float, float]
+_Node = tuple[Configs, tuple[int, ...]]  # with the sign of each register
 _SIGNS: dict[int, Range] = {-1: (-math.inf, -1), 0: (0, 0), 1: (1, math.inf)}
 _LARGEST_STEP = 2**50  # so that float64 holds the ends of every range exactly
 
@@ -42,11 +43,7 @@ class Situation(NamedTuple):
 def situations(invariant: Averages, machine: Machine, causal: bool) -> list[Situation]:
     """Without a mask, the registers are those of the whole string at every position."""
     _check_form(invariant, machine)
-    found: dict[Situation, None] = {}
-    for situation in _Follower(invariant, machine).follow(causal):
-        found[situation] = None
-        if len(found) > limits.SITUATIONS.most:
-            raise Rejected(f"there are more than {limits.SITUATIONS.most:,} situations")
+    found = _Follower(invariant, machine, causal).follow()
     if not causal or any(situation.role == Role.FATAL for situation in found):
         anything = ((-math.inf, math.inf),) * len(invariant.registers)
         found |= {Situation(s, anything, Role.OTHER, -causal): None for s in machine.alphabet}
@@ -68,36 +65,43 @@ def _check_form(invariant: Averages, machine: Machine) -> None:
 
 
 class _Follower:
-    def __init__(self, invariant: Averages, machine: Machine) -> None:
+    def __init__(self, invariant: Averages, machine: Machine, causal: bool) -> None:
         self.registers, self.doomed = invariant.registers, set(invariant.doomed)
-        self.machine, self.interpreter = machine, Interpreter(machine)
+        self.machine, self.interpreter, self.causal = machine, Interpreter(machine), causal
+        self.found: dict[Situation, None] = {}
 
-    def follow(self, causal: bool) -> Iterator[Situation]:
-        zeros = (0,) * len(self.registers)
-        nodes = [(self.interpreter.start, zeros)]
-        known = set(nodes)
-        yield self._followed(None, ((0, 0),) * len(zeros), self.interpreter.start)
-        for configs, signs in nodes:
-            tick("checking the proof")
-            require(len(nodes) <= limits.SITUATIONS.most, "the machine has too many nodes")
-            for column, symbol in enumerate(self.machine.alphabet):
-                steps = [register.steps[column] for register in self.registers]
-                after = self._step(configs, symbol, steps)
-                moved = [
-                    (_SIGNS[sign][0] - shift + step, _SIGNS[sign][1] - shift + step)
-                    for sign, shift, step in zip(signs, self._shifts(configs), steps, strict=True)
-                ]
-                if causal and not after:
-                    yield Situation(symbol, tuple(moved), Role.FATAL, -1)
-                    continue
-                for cases in product(*map(_cases, moved, self._shifts(after))):
-                    new, ranges = tuple(c[0] for c in cases), tuple(c[1] for c in cases)
-                    counters = new[: len(self.machine.counters)]
-                    target = frozenset(Config(c.state, counters, c.stack) for c in after)
-                    yield self._followed(symbol if causal else None, ranges, target)
-                    if (target, new) not in known:
-                        known.add((target, new))
-                        nodes.append((target, new))
+    def follow(self) -> dict[Situation, None]:
+        start, zeros = self.interpreter.start, (0,) * len(self.registers)
+        self._note(self._followed(None, ((0, 0),) * len(zeros), start))
+        nodes = walk([(start, zeros)], self._successors, progress="checking the proof: {:,} nodes")
+        for count, _ in enumerate(nodes):
+            require(count < limits.SITUATIONS.most, "the machine has too many nodes")
+        return self.found
+
+    def _successors(self, node: _Node) -> Iterator[_Node]:
+        """Notes the situation of each step as well."""
+        configs, signs = node
+        for column, symbol in enumerate(self.machine.alphabet):
+            steps = [register.steps[column] for register in self.registers]
+            after = self._step(configs, symbol, steps)
+            moved = [
+                (_SIGNS[sign][0] - shift + step, _SIGNS[sign][1] - shift + step)
+                for sign, shift, step in zip(signs, self._shifts(configs), steps, strict=True)
+            ]
+            if self.causal and not after:
+                self._note(Situation(symbol, tuple(moved), Role.FATAL, -1))
+                continue
+            for cases in product(*map(_cases, moved, self._shifts(after))):
+                new, ranges = tuple(c[0] for c in cases), tuple(c[1] for c in cases)
+                counters = new[: len(self.machine.counters)]
+                target = frozenset(Config(c.state, counters, c.stack) for c in after)
+                self._note(self._followed(symbol if self.causal else None, ranges, target))
+                yield target, new
+
+    def _note(self, situation: Situation) -> None:
+        self.found[situation] = None
+        if len(self.found) > limits.SITUATIONS.most:
+            raise Rejected(f"there are more than {limits.SITUATIONS.most:,} situations")
 
     def _followed(
         self, token: str | None, ranges: tuple[Range, ...], configs: Configs
