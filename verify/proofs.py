@@ -22,8 +22,7 @@ from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.base.strings import format_string
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import held, pieces
-from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected
-from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected, require
 from hardwire.verify.specification import Errors, Question
 from hardwire.verify.subjects.binding import bind, file_assumptions, question_for
 from hardwire.verify.vacuity import require_lengths, require_strings

@@ -158,3 +158,8 @@ class Doubted(Rejected):
     def __init__(self, cause: str, string: String) -> None:
         super().__init__(f"{cause} on {format_string(string)}")
         self.string = string
+
+
+def require(condition: object, cause: str) -> None:
+    if not condition:
+        raise Rejected(cause)

@@ -8,7 +8,7 @@ from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.memory.counters import Counters
 from hardwire.verify.checker.memory.stack import Stack, tally_updates
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates
 from hardwire.verify.prover.plan import Plan, Stuck
 from hardwire.verify.prover.successors import Successors

@@ -8,7 +8,7 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Batch, Box
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 
 
 def _pieces(stepper: Stepper, boxes: Batch, *lists: list[Any]) -> Iterator[tuple[Any, ...]]:

@@ -10,9 +10,8 @@ from hardwire.automata.analysis.parikh import count_term
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.network import Network
-from hardwire.verify.checker.certificate import Averages, Register, Rejected
+from hardwire.verify.checker.certificate import Averages, Register, Rejected, require
 from hardwire.verify.checker.rules.uniform_attention import MOST_VALUES, AverageChecker
-from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.prover.interface import Prover
 
 _BEYOND_REACH = 2**52

@@ -8,7 +8,7 @@ import numpy as np
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.certificate import UNBOUNDED, Node
 from hardwire.verify.checker.domains.boxes import Batch, Box
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 from hardwire.verify.prover.plan import Plan
 
 # A view's number, and the length of the string if that is below the least one claimed, else -1.

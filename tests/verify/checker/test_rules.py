@@ -7,8 +7,8 @@ import pytest
 import hardwire
 from hardwire.verify import verify
 from hardwire.verify.checker import certificate
+from hardwire.verify.checker.memory.stepping import Stepper
 from hardwire.verify.checker.rules.registry import CHECKERS
-from hardwire.verify.checker.stepping import Stepper
 from hardwire.verify.prover import driver
 from hardwire.verify.prover.interface import Prover
 

@@ -8,7 +8,7 @@ from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.memory.counters import Counters
 from hardwire.verify.checker.memory.relu_counters import ReluCounters
 from hardwire.verify.checker.memory.stack import Stack
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 
 
 def stepper_for(

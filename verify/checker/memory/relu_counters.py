@@ -21,10 +21,10 @@ import numpy as np
 
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, in_order
+from hardwire.verify.checker.certificate import require
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.stages import Program
-from hardwire.verify.checker.rules.wellformed import require
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 from hardwire.verify.checker.views import Case, Updates
 
 _MOST_COUNTERS = 10  # a case has a corner for each choice of their ends

@@ -16,7 +16,7 @@ from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.certificate import CellKind
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.memory.drift import Leak, distance
-from hardwire.verify.checker.stepping import Stepper
+from hardwire.verify.checker.memory.stepping import Stepper
 from hardwire.verify.checker.views import Case, Updates
 
 

@@ -20,13 +20,12 @@ from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, given, total
 from hardwire.networks.metadata import Wiring
-from hardwire.verify.checker.certificate import Doubted, Rejected, Windows
+from hardwire.verify.checker.certificate import Doubted, Rejected, Windows, require
 from hardwire.verify.checker.domains.boxes import Batch, Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.checker.domains.stages import Program
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.layers import layers, spelled
-from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Position
 

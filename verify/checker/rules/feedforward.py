@@ -17,13 +17,12 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.answers import are_right
-from hardwire.verify.checker.certificate import Contexts, Doubted
+from hardwire.verify.checker.certificate import Contexts, Doubted, require
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.checker.domains.stages import Program
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.layers import Trail, layers, spelled
-from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Position
 

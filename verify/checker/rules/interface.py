@@ -3,8 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Generic, TypeVar
 
-from hardwire.verify.checker.certificate import Proof
-from hardwire.verify.checker.rules.wellformed import require
+from hardwire.verify.checker.certificate import Proof, require
 from hardwire.verify.checker.setting import Setting
 
 _P = TypeVar("_P", bound=Proof)

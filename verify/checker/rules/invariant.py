@@ -10,14 +10,14 @@ import numpy as np
 from hardwire.automata.semantics.interpreter import EMPTY, OutOfSight
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected
+from hardwire.verify.checker.certificate import Edge, Invariant, Node, Rejected, require
 from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
 from hardwire.verify.checker.memory.stack import may_be_on_top, tally_updates
 from hardwire.verify.checker.rules.interface import Checker
-from hardwire.verify.checker.rules.wellformed import check_form, require
+from hardwire.verify.checker.rules.wellformed import check_form
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.checker.views import Case, Updates, Views, updated
 

@@ -22,12 +22,12 @@ from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.verify.checker.answers import are_right
-from hardwire.verify.checker.certificate import Flags, Rejected
+from hardwire.verify.checker.certificate import Flags, Rejected, require
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.rules.interface import Checker
-from hardwire.verify.checker.rules.wellformed import check_doomed, require
+from hardwire.verify.checker.rules.wellformed import check_doomed
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Question
 

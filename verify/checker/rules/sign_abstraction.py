@@ -18,8 +18,8 @@ from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.base.walks import walk
-from hardwire.verify.checker.certificate import Averages, Rejected
-from hardwire.verify.checker.rules.wellformed import check_doomed, require
+from hardwire.verify.checker.certificate import Averages, Rejected, require
+from hardwire.verify.checker.rules.wellformed import check_doomed
 
 Range = tuple[float, float]
 _Node = tuple[Configs, tuple[int, ...]]  # with the sign of each register

@@ -21,12 +21,11 @@ from hardwire.base.progress import tick
 from hardwire.networks.attention import averaging_error
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, in_order
-from hardwire.verify.checker.certificate import Averages, Rejected
+from hardwire.verify.checker.certificate import Averages, Rejected, require
 from hardwire.verify.checker.domains.boxes import Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Matrix, Sums
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.sign_abstraction import Role, situations
-from hardwire.verify.checker.rules.wellformed import require
 from hardwire.verify.checker.setting import Setting
 
 _OWN = 2.0**-49  # covers a few of our own float64 operations

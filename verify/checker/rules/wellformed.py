@@ -4,13 +4,8 @@ import math
 from collections.abc import Iterable
 
 from hardwire.automata.machine import Machine
-from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected
+from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected, require
 from hardwire.verify.checker.setting import Setting
-
-
-def require(condition: object, cause: str) -> None:
-    if not condition:
-        raise Rejected(cause)
 
 
 def beyond_nodes(setting: Setting) -> str:

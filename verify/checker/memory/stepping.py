@@ -1,7 +1,7 @@
 """The network's side of a proof: the box that a node stands for, and where a symbol takes it.
 
-A `Stepper` is for a network with no memory beyond its boxes. Each kind of memory, in memory/, is a
-subclass that overrides the methods of the last group.
+A `Stepper` is for a network with no memory beyond its boxes. Each kind of memory is a subclass
+that overrides the methods of the last group.
 """
 
 from collections.abc import Sequence
