@@ -57,7 +57,7 @@ def barely_accepting(network: hardwire.Network, length: int) -> hardwire.Network
     kernels, depth = Kernels(network, "ab"), min(10, length)
 
     def least(roots: np.ndarray, depth: int) -> float:
-        return min(logits.min() for logits in kernels.subtrees(roots, depth))
+        return min(scores.min() for scores, _ in kernels.subtrees(roots, depth))
 
     found = [network.to_torch()(torch.zeros((1, 0), dtype=torch.long)).item()]
     with ThreadPoolExecutor(cores()) as pool:

@@ -14,7 +14,7 @@ from hardwire.base.progress import OutOfTime, seconds_left, tick, time_limit
 from hardwire.base.strings import String
 from hardwire.networks.network import Network
 from hardwire.verify import Interrupted, Verdict, verify
-from hardwire.verify.subjects.interface import NetworkSubject
+from hardwire.verify.subjects.network import NetworkSubject
 
 
 @dataclass(frozen=True)

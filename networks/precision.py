@@ -32,6 +32,16 @@ def stock_call() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """As `cudnn.flags(deterministic=True)`, which fails once the newer TF32 settings are in use."""
+    before, torch.backends.cudnn.deterministic = torch.backends.cudnn.deterministic, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.deterministic = before
+
+
 def _leave() -> None:
     with _lock:
         _inside[0] -= 1

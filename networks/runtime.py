@@ -24,41 +24,45 @@ class Runtime:
     log probabilities.
     """
 
-    def __init__(self, network: Network) -> None:
-        self.network = network
+    def __init__(self, network: Network, device: str = "cpu") -> None:
+        self.network, self._device = network, device
         if network.runtime == "torch":
-            self._module = network.to_torch()
+            self.module = network.to_torch().to(device)
         else:
             from hardwire.networks.onnx.module import InOnnxruntime
 
-            self._module = InOnnxruntime(network)
-        self.unrolls = self._module._unrolls  # whether one run gives every prefix's scores
+            self.module = InOnnxruntime(network)
+        self.unrolls = self.module._unrolls  # whether one run gives every prefix's scores
         self._index = {symbol: index for index, symbol in enumerate(network.alphabet)}
         self._tokens, self._outputs = np.array(network.tokens), list(network.outputs.values())
 
     def encode(self, string: Sequence[str]) -> Array:
         return np.fromiter(map(self._index.__getitem__, string), np.int64, len(string))
 
+    @stock_call()
     def start(self, batch: int = 1) -> State:
-        return self._fed(self._module._initial(batch), self.network.wiring.before)
+        return self._fed(self.module._initial(batch), self.network.wiring.before)
 
     @stock_call()
     def step(self, state: State, rows: Array, symbols: Array) -> State:
         """The states that `rows` of `state` reach, each by its one symbol."""
-        return self._module._step(torch.from_numpy(self._tokens[symbols]), self.take(state, rows))
+        return self.module._step(self._tensor(self._tokens[symbols]), self.take(state, rows))
 
     def take(self, state: State, rows: Array) -> State:
-        return tuple(part.index_select(1, torch.from_numpy(rows)) for part in state)
+        return tuple(part.index_select(1, self._tensor(rows)) for part in state)
+
+    def _tensor(self, array: Array) -> torch.Tensor:
+        return torch.from_numpy(array).to(self._device)
 
     @stock_call()
     def scores(self, state: State) -> Array:
-        top = self._module._top(self._fed(state, self.network.wiring.after))
-        return self._scores(self._module.readout(top))
+        top = self.module._top(self._fed(state, self.network.wiring.after))
+        return self._scores(self.module.readout(top))
 
     @stock_call()
     def features(self, state: State) -> Array:
         """(batch, some): what can be seen of the state."""
-        return self._module._features(state).float().numpy()
+        return self.module._features(state).float().cpu().numpy()
 
     @stock_call()
     def whole(self, symbols: Array, gradients: bool = False) -> Array:
@@ -68,7 +72,7 @@ class Runtime:
         """
         tick()
         with torch.set_grad_enabled(gradients):
-            logits = self._module(torch.from_numpy(symbols)).detach()
+            logits = self.module(self._tensor(symbols)).detach()
         return self._scores(logits.reshape(len(symbols), -1))
 
     @stock_call()
@@ -87,11 +91,11 @@ class Runtime:
                 state = self.step(state, np.arange(len(symbols)), column)
                 yield self.scores(state)[:, None]
             return
-        inputs = torch.from_numpy(symbols)
-        inputs, _ = self._module._wired(inputs, inputs.new_zeros(len(inputs)))
+        inputs = self._tensor(symbols)
+        inputs, _ = self.module._wired(inputs, inputs.new_zeros(len(inputs)))
         skipped = len(wiring.before)
-        for outputs in self._module._unroll(inputs):
-            yield self._scores(self._module.readout(outputs[:, skipped:]))
+        for outputs in self.module._unroll(inputs):
+            yield self._scores(self.module.readout(outputs[:, skipped:]))
             skipped = max(0, skipped - outputs.shape[1])
 
     def replay(self, string: String) -> Array:
@@ -101,11 +105,11 @@ class Runtime:
     @stock_call()
     def _fed(self, state: State, tokens: Sequence[int]) -> State:
         for token in tokens:
-            state = self._module._step(torch.full(state[0].shape[1:2], token), state)
+            state = self.module._step(self._tensor(np.full(state[0].shape[1], token)), state)
         return state
 
     def _scores(self, logits: torch.Tensor) -> Array:
-        network, logits = self.network, logits.double()
+        network, logits = self.network, logits.double().cpu()
         if network.head == "lm":
             logits = logits.log_softmax(-1) - math.log(network.wiring.threshold or 1)
         if network.head != "accept":

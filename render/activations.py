@@ -33,7 +33,7 @@ def activations(network: Network, symbols: Array, steps: Sequence[int]) -> Activ
     """
     limits.TRACE_VALUES.check(len(symbols) * len(steps) * len(network.units))
     runtime = Runtime(replace(network, runtime="torch"))  # an ONNX graph shows no units
-    if not isinstance(module := runtime._module, Recognizer):
+    if not isinstance(module := runtime.module, Recognizer):
         unrolls = runtime.unrolls and not network.wiring.after
         source = (_unrolled if unrolls else _summaries)(module, symbols, steps)
     elif network.stack_width:

@@ -27,7 +27,8 @@ def advise(inquiry: Inquiry) -> str:
         return ""
     errors, total = _errors(inquiry, network, longest)
     if not errors:
-        return "only the empty string is wrong among the short ones: try --min-length 1"
+        hint = "only the empty string is wrong among the short ones: try --min-length 1"
+        return hint if inquiry.shortest == 0 else ""
     for flags, other in sorted(_readings(network), key=lambda reading: len(reading[0]))[1:]:
         left, _ = _errors(inquiry, other, longest)
         if not left or (errors > total / 2 and left < total / 10):
@@ -60,7 +61,7 @@ def _readings(network: Network) -> Iterator[tuple[list[str], Network]]:
 def _errors(inquiry: Inquiry, network: Network, longest: int) -> tuple[int, int]:
     """Among the short strings but the empty one, which training often leaves out."""
     trial = replace(inquiry, other=network)
-    block, errors, total = Block.empty_string(trial), 0, 0
+    block, errors, total = Block.empty_string(trial, trial.subject), 0, 0
     for _ in range(longest):
         block = block.step(
             *np.divmod(np.arange(len(block) * len(trial.alphabet)), len(trial.alphabet))

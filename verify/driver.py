@@ -25,7 +25,7 @@ from hardwire.verify.search.schedule import Search
 from hardwire.verify.specification import Errors
 from hardwire.verify.subjects.binding import bind, question_for, require_choice
 from hardwire.verify.subjects.closeness import first_gap
-from hardwire.verify.subjects.interface import Function
+from hardwire.verify.subjects.function import Function
 from hardwire.verify.summary import summarise
 from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict
@@ -109,8 +109,8 @@ def verify(
         inquiry.notes.append(f"the {time:g} seconds ran out")
     except KeyboardInterrupt:
         inquiry.notes.append("interrupted")
-        raise Interrupted(_verdict(inquiry)) from None
-    verdict = _verdict(inquiry)
+        raise Interrupted(summarise(inquiry)) from None
+    verdict = summarise(inquiry)
     if proof and verdict.verdict == "proved" and inquiry.invariant and isinstance(subject, Network):
         write_proof(proof, inquiry.invariant, inquiry.question, subject, str(verdict.dtype))
     return verdict
@@ -128,25 +128,28 @@ def _default_length(inquiry: Inquiry, method: str) -> int:
     return proof_length(inquiry.other)
 
 
-def _verdict(inquiry: Inquiry) -> Verdict:
-    return replace(summarise(inquiry), _alphabet=tuple(inquiry.alphabet))
-
-
 def _run(inquiry: Inquiry, method: str) -> None:
     """Each stage has a budget of work, never of time, so that a verdict is repeatable."""
     symbols = len(inquiry.alphabet)
 
-    def enumerate_to(length: float) -> None:
-        enumerate_strings(inquiry, int(min(length, inquiry.sought, inquiry.max_length)))
+    def enumerate_to(length: float, proved: Callable[[], float] | None = None) -> None:
+        enumerate_strings(inquiry, int(min(length, inquiry.sought, inquiry.max_length)), proved)
 
     def everything() -> None:
-        feasible = is_feasible(symbols, inquiry.max_length)
-        enumerate_to(
-            inquiry.max_length if feasible or method == "enumerate" else length_for(symbols)
-        )
+        feasible = is_feasible(symbols, inquiry.max_length) or method == "enumerate"
+        enumerate_to(inquiry.max_length if feasible else length_for(symbols), proved)
 
     def short_strings() -> None:
         enumerate_to(length_for(symbols, _FIRST_STRINGS))
+
+    def proved() -> float:
+        """Enumeration leans on a proof only to rule out rounding, and does not report it."""
+        if method != "enumerate":
+            return inquiry.proved
+        from hardwire.verify.prover.driver import Proving
+
+        Proving(aside := replace(inquiry)).prove()
+        return aside.proved
 
     if method == "enumerate":
         everything()

@@ -38,6 +38,7 @@ def summarise(inquiry: Inquiry) -> Verdict:
         errors=inquiry.question.errors,
         tolerance=inquiry.question.tolerance,
         head=inquiry.question.head,
+        _alphabet=inquiry.alphabet,
         counterexample=witnesses[0].string if witnesses else None,
         shortest=inquiry.shortest == reach + 1 < math.inf,
         engine=inquiry.progress.engine(inquiry.proved, reach),
@@ -45,15 +46,14 @@ def summarise(inquiry: Inquiry) -> Verdict:
         counterexamples=tuple(zip((w.string for w in witnesses), labels, strict=True)),
         sample=tuple(inquiry.sample) if outcome == "unknown" else (),
         suspect=inquiry.suspect if outcome == "unknown" else None,
-        detail="; ".join([_difference(inquiry, w) for w in witnesses[:1]] + notes),
+        detail="; ".join([_difference(inquiry, w) + _how(w) for w in witnesses[:1]] + notes),
     )
 
 
 def _assumed(inquiry: Inquiry) -> dict[str, Any]:
-    batched = ", in batches" * (not inquiry.witnesses)
     remarks = inquiry.progress.remarks()
     if isinstance(inquiry.other, OnnxAcceptor):
-        ran = f"onnxruntime on this CPU{batched}{remarks}"
+        ran = f"onnxruntime on this CPU{remarks}"
         return acceptor_assumptions(inquiry.other) | {"runtime": ran}
     if not isinstance(inquiry.other, Network) or not inquiry.arithmetic:
         resumed = inquiry.resources.resume and remarks
@@ -62,7 +62,7 @@ def _assumed(inquiry: Inquiry) -> dict[str, Any]:
     runtime = proof_assumptions(inquiry.arithmetic)
     if inquiry.witnesses or inquiry.checked > inquiry.proved:
         ran = "stock torch" if inquiry.other.runtime == "torch" else inquiry.other.runtime
-        runtime = {"runtime": f"{ran} on this CPU{batched}{remarks}"}
+        runtime = {"runtime": f"{ran} on this CPU{remarks}"}
     return file_assumptions(inquiry.other) | runtime
 
 
@@ -100,7 +100,13 @@ def _difference(inquiry: Inquiry, witness: Witness) -> str:
     return f"the machine {verbs[0]} it; the network {verbs[1]} it, with logit {score:.6g}"
 
 
+def _how(witness: Witness) -> str:
+    if witness.batch > 1:
+        return f", in a batch of {witness.batch:,} strings, though not alone"
+    return ", when it runs alone, though not in every way of running it" * witness.varies
+
+
 def _is_fragile(inquiry: Inquiry, witness: Witness) -> bool:
-    """Whether rounding in the readout alone could put every wrong score on the right side."""
+    """Whether some replay was right, or rounding in the readout alone could make it so."""
     wrong = mistakes(witness.expected[:, None], witness.scores[:, None])
-    return bool((np.abs(witness.scores[wrong]) < inquiry.rounding).all())
+    return witness.varies or bool((np.abs(witness.scores[wrong]) < inquiry.subject.rounding).all())

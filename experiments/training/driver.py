@@ -6,8 +6,6 @@ from pathlib import Path
 from random import Random
 from typing import Literal
 
-import torch
-
 from hardwire.automata.machine import Machine
 from hardwire.automata.sampling.sampler import sample
 from hardwire.base.errors import HardwireError, Place, within_memory
@@ -25,6 +23,7 @@ from hardwire.networks.dtypes import DTYPES
 from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
 from hardwire.networks.metadata import Hints
 from hardwire.networks.network import Network
+from hardwire.networks.precision import full_precision, repeatable
 from hardwire.verify import Verdict
 from hardwire.verify.dataset import Dataset
 from hardwire.verify.subjects.binding import bind
@@ -83,8 +82,8 @@ def train(
         raise HardwireError("--repair is for the heads `accept` and `next`")
     learner = Learner(network, device, schedule.truncate, schedule.squared)
     deadline = time.monotonic() + schedule.time
-    # TF32 would train other functions than the float32 ones that are then verified.
-    with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+    # TF32 or autocast would train other functions than the float32 ones that are then verified.
+    with full_precision(), repeatable():
         with time_limit(max(schedule.time, PREPARING_SECONDS)):
             lessons = _lessons(data, network, learner.unrolls, schedule.seed)
             if isinstance(start, Network) and start.metadata.machine and not stored:

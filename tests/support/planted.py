@@ -6,8 +6,8 @@ import torch
 
 import hardwire
 from hardwire.verify import verify
-from hardwire.verify.enumerate import engines, merging, sweep, tasks
-from hardwire.verify.subjects import interface as subjects
+from hardwire.verify.enumerate import merging, sweep, tasks
+from hardwire.verify.subjects.machine import MachineSubject
 
 LAST = 11
 EVERYTHING = hardwire.parse("dfa all\nalphabet a b\nstart q\naccept q\nq -> q on any")
@@ -15,9 +15,8 @@ EVERYTHING = hardwire.parse("dfa all\nalphabet a b\nstart q\naccept q\nq -> q on
 
 def small_plan(monkeypatch):
     """Length 11 then has 2 tasks, each of 2 blocks of 64 roots, each root with 8 leaves."""
-    monkeypatch.setattr(subjects.MachineSubject, "block", 200)
+    monkeypatch.setattr(MachineSubject, "block", 200)
     monkeypatch.setattr(merging, "_TRIAL", 0)
-    monkeypatch.setattr(engines, "HEAVY", engines.HUGE)  # so that compiled networks serve too
     monkeypatch.setattr(tasks, "_SAMPLE", 1)
     plan = {"_SMALL": 0, "_SUBTREE_BITS": 3, "_TASK_STRINGS": 2048, "_FEWEST_TASKS": 1}
     for name, value in plan.items():

@@ -5,7 +5,7 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.verify.specification import Position
-from hardwire.verify.subjects.interface import MachineSubject, Positions
+from hardwire.verify.subjects.machine import MachineSubject, Positions
 
 _MOST_VALUES = 2**23
 

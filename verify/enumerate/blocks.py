@@ -1,18 +1,17 @@
 """Blocks of strings of one length, stepped through the machine and the subject together."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from hardwire.base.progress import tick
-from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry, margins, mistakes
-from hardwire.verify.subjects.interface import Positions
-
-CLOSE_CALLS = 16
+from hardwire.verify.enumerate.judging import judge, sharpen
+from hardwire.verify.findings import Inquiry, margins
+from hardwire.verify.subjects.interface import Subject
+from hardwire.verify.subjects.machine import Positions
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,20 @@ class Trail:
 @dataclass(frozen=True)
 class Block:
     inquiry: Inquiry
+    subject: Subject  # the inquiry's, or its `measured` form
     length: int
     positions: Positions
     states: Any  # None where only the machine is stepped
     trail: Trail | None
 
     @staticmethod
-    def empty_string(inquiry: Inquiry, subject: bool = True) -> "Block":
-        states = inquiry.subject.start() if subject else None
-        return Block(inquiry, 0, inquiry.key.start(), states, None)
+    def empty_string(inquiry: Inquiry, subject: Subject | None) -> "Block":
+        """Without a subject, only the machine is stepped."""
+        states = subject.start() if subject else None
+        return Block(inquiry, subject or inquiry.key, 0, inquiry.key.start(), states, None)
 
     @staticmethod
-    def of(inquiry: Inquiry, strings: Array, subject: bool = True) -> "Block":
+    def of(inquiry: Inquiry, subject: Subject | None, strings: Array) -> "Block":
         """For different strings (count, length). Neighbours share their common prefix's steps."""
         block, parents = Block.empty_string(inquiry, subject), np.zeros(len(strings), np.int64)
         for column in strings.T:
@@ -51,10 +52,17 @@ class Block:
 
     def step(self, rows: Array, symbols: Array) -> "Block":
         tick()
-        inquiry = self.inquiry
-        positions = inquiry.key.step(self.positions, rows, symbols)
-        states = None if self.states is None else inquiry.subject.step(self.states, rows, symbols)
-        return Block(inquiry, self.length + 1, positions, states, Trail(rows, symbols, self.trail))
+        positions = self.inquiry.key.step(self.positions, rows, symbols)
+        states = None if self.states is None else self.subject.step(self.states, rows, symbols)
+        trail = Trail(rows, symbols, self.trail)
+        return Block(self.inquiry, self.subject, self.length + 1, positions, states, trail)
+
+    def pared(self) -> "Block":
+        """Without the measure of rounding, if it is past a crowded length and of no more use."""
+        if self.length < self.inquiry.crowded or self.states is None:
+            return self
+        states = self.subject.unmeasured(self.states)
+        return replace(self, subject=self.inquiry.subject, states=states)
 
     def children(self, size: int) -> Iterator["Block"]:
         """In order, `size` at a time. A prefix after which nothing is asked is not extended."""
@@ -70,57 +78,33 @@ class Block:
             wanted = self.length + len(path) - 1 <= min(last, self.inquiry.sought)
             if wanted and (block := next(path[-1], None)) is not None:
                 yield block
-                path.append(block.children(size))
+                path.append(block.pared().children(size))
             else:
                 path.pop()
 
     def strings(self, rows: Array) -> Array:
         """(rows, length)."""
         strings, trail = np.empty((len(rows), self.length), np.int64), self.trail
-        for column in strings.T[::-1]:
+        for column in strings.T[::-1] if len(rows) else ():
             assert trail
             column[:], rows, trail = trail.symbols[rows], trail.rows[rows], trail.parent
         return strings
 
-    def string(self, row: int) -> String:
-        return self.inquiry.spell(self.strings(np.array([row]))[0])
-
-    def judge(self, alone: int = 0) -> Array:
-        """Submits its mistakes, and gives each string's margin."""
+    def judge(self, doubts: bool = True) -> Array:
+        """Submits its mistakes, replays its `doubts`, and gives each string's margin."""
         inquiry = self.inquiry
-        expected, scores = inquiry.key.scores(self.positions), inquiry.subject.scores(self.states)
+        expected, scores = inquiry.key.scores(self.positions), self.subject.scores(self.states)
         if self.length < inquiry.min_length:
             return margins(expected, scores)
-        return judge(inquiry, expected, scores, self.string, alone)
+        slack = np.full(len(self), -np.inf)
+        if doubts and inquiry.covered < self.length < inquiry.crowded:
+            slack[:], lengths = self.subject.slack(self.states), np.full(len(self), self.length)
+            slack = sharpen(inquiry, self.strings, lengths, margins(expected, scores), slack)
+        return judge(inquiry, self.strings, expected, scores, slack)
 
     def walk(self, first: int, last: int, size: int) -> None:
         """Judges every extension whose length is from `first` to `last`."""
         for block in self.descendants(last, size):
             tick(f"enumerating to length {last:,}")
             if block.length >= first:
-                block.judge(CLOSE_CALLS)
-
-
-def judge(
-    inquiry: Inquiry, expected: Array, scores: Array, string: Callable[[int], String], alone: int
-) -> Array:
-    """Submits the mistakes in a batch (strings, scores) until there are enough; gives the margins.
-
-    torch may add in another order for one string, so up to `alone` close calls are run alone,
-    and with them every string that a heavy hidden sum leaves open.
-    """
-    for row in np.flatnonzero(np.isnan(expected).any(1))[:1].tolist():
-        inquiry.doubt(string(row), "the legal next symbols are undecided")
-    for row in np.flatnonzero(mistakes(expected, scores)).tolist():
-        if inquiry.submit(string(row)) and inquiry.satisfied:
-            break
-    margin = margins(expected, scores)
-    unsure = np.flatnonzero((margin >= 0) & (margin < inquiry.hidden_rounding))
-    for row in unsure.tolist() if alone else ():
-        tick("running strings alone")
-        if inquiry.submit(string(row), seen_wrong=False) and inquiry.satisfied:
-            break
-    close = np.flatnonzero((margin >= inquiry.hidden_rounding) & (margin < inquiry.rounding))
-    for row in close[np.argsort(margin[close], kind="stable")[:alone]].tolist():
-        inquiry.submit(string(row), seen_wrong=False)
-    return margin
+                block.judge()

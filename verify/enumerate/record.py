@@ -48,13 +48,13 @@ class Audit(msgspec.Struct, forbid_unknown_fields=True):
     engine: str = ""
     deviation: _Size = 0.0  # the largest difference
     compared: _Count = 0  # strings that ran on both
-    margin: _Size = 1e38  # no string that ran on the engine alone had less
+    margin: _Size = 1e38  # unused, but a part of the file's format and its digest
 
     def include(self, other: "Audit") -> None:
         if other.engine not in self.engine:
             self.engine = " and ".join(filter(None, [self.engine, other.engine]))
         self.deviation = max(self.deviation, other.deviation)
-        self.compared, self.margin = self.compared + other.compared, min(self.margin, other.margin)
+        self.compared += other.compared
 
 
 class Progress(msgspec.Struct, forbid_unknown_fields=True):
@@ -64,7 +64,7 @@ class Progress(msgspec.Struct, forbid_unknown_fields=True):
     stage: str = ""  # a digest of the tasks that are under way
     done: _Count = 0  # how many of them, from the first on, found nothing
     on_stock: int | None = None  # once an engine has run: how far stock torch alone had checked
-    band: _Size | None = 0.0  # a margin that is no greater is run again; None: trust no engine
+    band: _Size | None = 0.0  # None once an engine has strayed; no other value matters
     audit: Audit = msgspec.field(default_factory=Audit)
     notes: list[str] = msgspec.field(default_factory=list)
 
@@ -84,7 +84,5 @@ class Progress(msgspec.Struct, forbid_unknown_fields=True):
             notes.append(
                 f"from length {self.on_stock + 1:,}, {audit.engine}, within {audit.deviation:.2g} "
                 f"of stock torch on the {audit.compared:,} strings that ran on both"
-                + f", and with a margin of at least {audit.margin:.2g} on all others"
-                * (audit.margin < Audit().margin)
             )
         return "".join(f"; {note}" for note in notes)

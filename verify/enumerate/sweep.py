@@ -20,7 +20,6 @@ from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import Sparse, held
 from hardwire.verify.enumerate.blocks import Block
-from hardwire.verify.enumerate.engines import AMPLIFIES, SAFETY, Engine, most_deviation
 from hardwire.verify.enumerate.merging import block_size
 from hardwire.verify.enumerate.record import Audit
 from hardwire.verify.enumerate.tasks import Job, Report, Task
@@ -32,7 +31,7 @@ _STAGE_BITS, _SUBTREE_BITS = 5, 10.6  # logarithms: of a stage's growth, and of 
 _ROOTS = 64  # a task has a multiple of this many, which fills the kernels' lanes
 _TASK_STRINGS, _TASK_WORK = 2**21, 2**33  # the most strings, and strings times weights
 _FEWEST_TASKS = 8  # of a stage that has the roots for them
-_LEAST_BAND = 4  # times `Inquiry.rounding`
+STRAYED = "another engine strayed from it, so nothing else was relied on"
 
 
 def _weights(inquiry: Inquiry) -> int:
@@ -42,17 +41,16 @@ def _weights(inquiry: Inquiry) -> int:
     return sum(len(t.at) if isinstance(t, Sparse) else t.size for t in tensors)
 
 
-def subtree_depth(inquiry: Inquiry) -> int:
+def _subtree_depth(inquiry: Inquiry) -> int:
     """One call of a kernel cannot be interrupted, so a large network gets shallower subtrees."""
     bits = min(_SUBTREE_BITS, 31 - math.log2(_weights(inquiry)))
     return max(1, int(bits / math.log2(len(inquiry.alphabet))))
 
 
-def sweep(level: Block, max_length: int, engine: Engine | None, save: Callable[[], None]) -> None:
-    """Without an `engine`, the workers make one if they need it."""
+def sweep(level: Block, max_length: int, save: Callable[[], None]) -> None:
     with ExitStack() as stack:
         try:
-            _Sweep(level, Job(level.inquiry, engine), stack, save).run(max_length)
+            _Sweep(level, Job(level.inquiry), stack, save).run(max_length)
         except Lost as lost:
             level.inquiry.notes.append(str(lost))
 
@@ -63,11 +61,9 @@ class _Sweep:
         self.level, self.job, self.stack, self.save = level, job, stack, save
         self.symbols, bits = len(inquiry.alphabet), math.log2(len(inquiry.alphabet))
         self.progress, self.weights = inquiry.progress, _weights(inquiry)
-        self.depth = subtree_depth(inquiry)
+        self.depth = _subtree_depth(inquiry)
         # Several counterexamples must come shortest first.
         self.stride = min(self.depth, max(1, int(_STAGE_BITS / bits)) if inquiry.wanted == 1 else 1)
-        if self.progress.band is not None:
-            self.progress.band = max(self.progress.band, _LEAST_BAND * inquiry.rounding)
 
     @cached_property
     def workers(self) -> Workers[Job]:
@@ -98,7 +94,7 @@ class _Sweep:
             inquiry.reach(done := last)
 
     def _stage(self, first: int, last: int) -> bool:
-        """False if the engine proved less exact than was allowed for, and its work is void."""
+        """False if the engine strayed from the stock module, and its work is void."""
         inquiry, progress, pool = self.inquiry, self.progress, self.workers
         length = max(self.level.length, last - self.depth)
         strings = min(_TASK_STRINGS, _TASK_WORK // self.weights)
@@ -111,7 +107,8 @@ class _Sweep:
         def start() -> Iterator[Callable[[], Report]]:
             for roots in islice(self._roots(length, count), progress.done, None):
                 if first <= (end := int(min(last, inquiry.sought))):
-                    yield pool.submit(Job.run, Task(roots, first, end, progress.band))
+                    task = Task(roots, first, end, progress.band is not None, inquiry.crowded)
+                    yield pool.submit(Job.run, task)
 
         for number, wait in enumerate(pool.ahead(start()), progress.done):
             tick(f"enumerating lengths {first:,} to {last:,}: {number * count / total:.0%}")
@@ -119,7 +116,7 @@ class _Sweep:
                 return False
             if inquiry.sought < first:
                 break
-            if min(inquiry.shortest, inquiry.doubted) > last:
+            if min(inquiry.shortest, inquiry.doubted, inquiry.crowded) > last:
                 progress.done = number + 1
             self.save()
         return True
@@ -141,26 +138,24 @@ class _Sweep:
 
     def _accept(self, report: Report) -> bool:
         inquiry, progress = self.inquiry, self.progress
-        for string in report.witnesses:
-            if len(string) <= inquiry.sought:
-                inquiry.submit(string)
+        for witness in report.witnesses:
+            if len(witness.string) <= inquiry.sought:
+                inquiry.witnesses.setdefault(witness.string, witness)
+        inquiry.crowded = min(inquiry.crowded, report.crowded)
         if report.doubted < inquiry.doubted:
             inquiry.doubted = report.doubted
             inquiry.notes += report.doubts
         progress.note(report.remark)
-        if report.audit is None:
+        if not report.audit.engine:
             return True
-        assert isinstance(inquiry.other, Network)
         if progress.on_stock is None:
             progress.on_stock = int(inquiry.checked)
-        (audit := progress.audit).include(report.audit)
-        amplifies = audit.deviation > most_deviation(inquiry.other)
-        if not amplifies and SAFETY * audit.deviation <= audit.margin:
+        if not report.strayed:
+            progress.audit.include(report.audit)
             return True
-        # All that engines have checked is taken back, to run again with a wider band or none.
+        # All that engines have checked is taken back, to run again without them.
         progress.checked = min(progress.checked, progress.on_stock)
-        inquiry.checked = min(inquiry.checked, progress.on_stock)
-        progress.on_stock, progress.audit, progress.done = None, Audit(), 0
-        progress.band = None if amplifies else 4 * SAFETY * audit.deviation
-        progress.note(AMPLIFIES * amplifies)
+        inquiry.checked = inquiry.swept = min(inquiry.checked, progress.on_stock)
+        progress.on_stock, progress.audit, progress.done, progress.band = None, Audit(), 0, None
+        progress.note(STRAYED)
         return False

@@ -4,23 +4,23 @@ import threading
 import zlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hardwire.automata.machine import Machine
 from hardwire.base.progress import tick
-from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.verify.enumerate.answers import Answers
-from hardwire.verify.enumerate.blocks import CLOSE_CALLS, Block, judge
-from hardwire.verify.enumerate.engines import Engine, deviation, engine_for, scores_of
+from hardwire.verify.enumerate.blocks import Block
+from hardwire.verify.enumerate.engines import Engine, engine_for
+from hardwire.verify.enumerate.judging import judge, sharpen
 from hardwire.verify.enumerate.merging import block_size
 from hardwire.verify.enumerate.record import Audit
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Inquiry, Witness, margins
 
-_SAMPLE = 16  # of the longest strings, from each batch that an engine gives
+_SAMPLE = 32  # of a task's longest strings, which show that an engine runs the right network
 _CLOSE_SHARE = 1 / 32  # if more are close, running them whole costs more than sharing prefixes
 
 
@@ -29,25 +29,29 @@ class Task:
     roots: Array  # (count, length), and that length is less than `first`
     first: int
     last: int
-    band: float | None  # as in `Progress`
+    on_engine: bool
+    crowded: float  # as in `Inquiry`
 
 
 @dataclass
 class Report:
     """Every string of the task was judged, except those longer than a last witness."""
 
-    witnesses: list[String] = field(default_factory=list)
+    witnesses: list[Witness] = field(default_factory=list)
     doubted: float = np.inf
+    crowded: float = np.inf
     doubts: list[str] = field(default_factory=list)
-    audit: Audit | None = None  # None if only the stock module ran
+    audit: Audit = field(default_factory=Audit)  # it names no engine if only the stock module ran
     remark: str = ""  # on why that was so
+    strayed: bool = False  # an engine's score was further from the stock one than its slack
 
 
 class Job:
     """What all tasks share. Its threads share the weights, and each has a machine of its own."""
 
-    def __init__(self, inquiry: Inquiry, engine: Engine | None = None) -> None:
-        self._inquiry, self._given, self._mine = inquiry, engine, threading.local()
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry, self._mine = inquiry, threading.local()
+        self._settings = inquiry.allowance, inquiry.merged, inquiry.covered
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Job, (self._blank(),)
@@ -55,92 +59,105 @@ class Job:
     def _blank(self) -> Inquiry:
         inquiry = self._inquiry
         asked = replace(inquiry.question), inquiry.other, inquiry.arithmetic, inquiry.min_length
-        return Inquiry(*asked, inquiry.max_length, inquiry.wanted, resources=inquiry.resources)
+        blank = Inquiry(*asked, inquiry.max_length, inquiry.wanted, resources=inquiry.resources)
+        blank.allowance, blank.merged, blank.covered = self._settings
+        return blank
 
     @cached_property
     def _engine(self) -> Engine | str:
         inquiry = self._inquiry
         if not isinstance(inquiry.other, Network) or inquiry.question.tolerance:
             return ""
-        return self._given or engine_for(inquiry.other, inquiry.alphabet, inquiry.resources.device)
+        return engine_for(inquiry.other, inquiry.alphabet, inquiry.resources.device)
 
     def run(self, task: Task) -> Report:
         inquiry, report, settled = self._blank(), Report(), False
         if not hasattr(self._mine, "answers"):
             self._mine.answers = Answers(inquiry.key, len(inquiry.alphabet))
-        inquiry.key, inquiry.heaviness = self._mine.answers.key, self._inquiry.heaviness
+        inquiry.key, inquiry.crowded = self._mine.answers.key, task.crowded
         if not isinstance(inquiry.other, Machine):
             inquiry.subject = self._inquiry.subject
-        engine = "" if task.band is None else self._engine
+        engine = self._engine if task.on_engine else ""
         if isinstance(engine, str):
             report.remark = engine
-        else:
-            report.audit, settled = _screen(inquiry, task, engine, self._mine.answers)
-        if not settled:
-            for begin in range(0, len(task.roots), size := block_size(inquiry)):
-                Block.of(inquiry, task.roots[begin : begin + size]).walk(
-                    task.first, task.last, size
-                )
-        report.witnesses = sorted(inquiry.witnesses, key=len)
-        report.doubted, report.doubts = inquiry.doubted, inquiry.notes
+        elif picked := _pick(inquiry, task, engine, self._mine.answers):
+            report.audit.engine, settled = engine.name, True
+            _rerun(inquiry, task, picked, report)
+        for begin in range(0, 0 if settled else len(task.roots), size := block_size(inquiry)):
+            subject = inquiry.subject if inquiry.crowded <= task.first else inquiry.subject.measured
+            roots = Block.of(inquiry, subject, task.roots[begin : begin + size])
+            roots.walk(task.first, task.last, size)
+        report.witnesses = sorted(inquiry.witnesses.values(), key=lambda w: len(w.string))
+        report.doubted, report.crowded = inquiry.doubted, inquiry.crowded
+        report.doubts = inquiry.notes
         return report
 
 
-def _screen(inquiry: Inquiry, task: Task, engine: Engine, answers: Answers) -> tuple[Audit, bool]:
-    """Runs the engine, and the stock module on a sample and on all that is not clearly right.
+class _Picked(NamedTuple):
+    """The strings of a task that are to run on the stock module, and what an engine gave them."""
 
-    Where too much is not, it judges nothing, only measures the deviation, and gives False.
-    """
-    assert isinstance(inquiry.other, Network)
-    assert task.band is not None
-    symbols, (count, length) = len(inquiry.alphabet), task.roots.shape
-    # The number of the first ending of 1, 2, ... symbols, and then how many there are.
-    starts = np.cumsum([0, *(symbols**n for n in range(1, task.last - length + 1))])
+    endings: Array  # numbered as in `Engine.subtrees`
+    roots: Array
+    scores: Array
+    signs: Array
+    slack: Array
+
+
+def _pick(inquiry: Inquiry, task: Task, engine: Engine, answers: Answers) -> _Picked | None:
+    """Runs the engine. Picks a sample and all that is not clearly right, unless that is much."""
+    starts, (count, length) = _starts(inquiry, task), task.roots.shape
     skipped, depth = starts[task.first - length - 1], task.last - length
-    distinct, index = Block.of(inquiry, task.roots, subject=False).positions
-    rng = np.random.default_rng(zlib.crc32(task.roots.tobytes()))
-    audit, begin, doubtful, picked = Audit(engine.name), 0, 0, []
-    for logits in engine.subtrees(task.roots, depth):
+    distinct, index = Block.of(inquiry, None, task.roots).positions
+    rng, longest = np.random.default_rng(zlib.crc32(task.roots.tobytes())), starts[-2:] - skipped
+    sampled = rng.integers(longest[0], longest[1], _SAMPLE), rng.integers(0, count, _SAMPLE)
+    begin, allowed, picked = 0, _CLOSE_SHARE * count * starts[-1], []
+    for scores, slack in engine.subtrees(task.roots, depth):
         tick(f"enumerating to length {task.last:,}")
-        scores, lanes = scores_of(inquiry.other, logits[skipped:]), logits.shape[2]
+        scores, slack, lanes = scores[skipped:], slack[skipped:], scores.shape[2]
         signs = answers.below((distinct, index[begin : begin + lanes]), depth)[skipped:]
-        margin = scores * signs
+        clear = scores * signs > slack[:, None]
         if not signs.all():
-            margin[signs == 0] = np.inf
-        margin = (margin.min(1) if margin.shape[1] > 1 else margin).ravel()
-        least = margin.argmin(0, keepdims=True)  # a NaN, if there is one
-        close = least[:0] if margin[least] > task.band else np.flatnonzero(~(margin > task.band))
-        audit.margin = min(audit.margin, task.band if len(close) else float(margin[least][0]))
-        doubtful += len(close)
-        if not (settled := doubtful <= _CLOSE_SHARE * count * starts[-1]):
-            audit.margin, close = Audit().margin, close[:_SAMPLE]
-        sample = rng.integers((starts[-2] - skipped) * lanes, len(margin), _SAMPLE)
-        endings, roots = np.divmod(np.unique(np.concatenate([least, close, sample])), lanes)
-        chosen = endings, slice(None), roots
-        picked.append((endings + skipped, roots + begin, scores[chosen], signs[chosen]))
+            clear |= signs == 0
+        chosen = np.asarray(~clear.all(1))
+        if (allowed := allowed - np.count_nonzero(chosen)) < 0:
+            return None
+        here = (begin <= sampled[1]) & (sampled[1] < begin + lanes)
+        chosen[sampled[0][here], sampled[1][here] - begin] = True
+        endings, roots = np.divmod(np.flatnonzero(chosen), lanes)
+        slack = np.broadcast_to(slack, chosen.shape)[endings, roots]
+        at = endings, slice(None), roots
+        picked.append((endings + skipped, roots + begin, scores[at], signs[at], slack))
         begin += lanes
-        if not settled:
-            break
-    assert begin == count or not settled
+    assert begin == count
+    return _Picked(*map(np.concatenate, zip(*picked, strict=True)))
 
-    endings, roots, scores, signs = map(np.concatenate, zip(*picked, strict=True))
-    added = starts.searchsorted(endings, "right")
-    padded = (endings - starts[added - 1]) * symbols ** (depth - added)
-    digits = padded[:, None] // symbols ** np.arange(depth)[::-1] % symbols
-    order = np.lexsort((endings, roots, added))
+
+def _starts(inquiry: Inquiry, task: Task) -> Array:
+    """The number of the first ending of 1, 2, ... symbols, and then how many there are."""
+    depth = task.last - task.roots.shape[1]
+    return np.cumsum([0, *(len(inquiry.alphabet) ** n for n in range(1, depth + 1))])
+
+
+def _rerun(inquiry: Inquiry, task: Task, picked: _Picked, report: Report) -> None:
+    """Judges them on the stock module, shortest first, and holds the engine to its slack."""
+    symbols, starts, start = len(inquiry.alphabet), _starts(inquiry, task), task.roots.shape[1]
+    depth, added = task.last - start, starts.searchsorted(picked.endings, "right")
+    order = np.lexsort((picked.endings, picked.roots, added))
     for rows in np.array_split(order, -(-len(order) * task.last // (8 * block_size(inquiry)))):
-        if len(rows):
-            strings = np.hstack([task.roots[roots[rows]], digits[rows]])
-            real = _rerun(inquiry, strings, length + added[rows], signs[rows] * settled)
-            audit.include(Audit("", deviation(inquiry.other, scores[rows], real), len(rows)))
-    return audit, bool(settled)
-
-
-def _rerun(inquiry: Inquiry, strings: Array, lengths: Array, signs: Array) -> Array:
-    """Judges padded strings, shortest first, on the stock module. Gives their scores."""
-    tick(f"enumerating to length {strings.shape[1]:,}")
-    used, index = np.unique(lengths, return_inverse=True)
-    real = inquiry.subject.along(strings, used)[np.arange(len(strings)), index]
-    if lengths[0] <= inquiry.sought:
-        judge(inquiry, signs, real, lambda n: inquiry.spell(strings[n, : lengths[n]]), CLOSE_CALLS)
-    return np.asarray(real)
+        if not len(rows) or (lengths := start + added[rows])[0] > inquiry.sought:
+            continue
+        endings, roots, scores, signs, slack = (column[rows] for column in picked)
+        padded = (endings - starts[added[rows] - 1]) * symbols ** (depth - added[rows])
+        digits = padded[:, None] // symbols ** np.arange(depth)[::-1] % symbols
+        strings = np.hstack([task.roots[roots], digits])
+        used, index = np.unique(lengths, return_inverse=True)
+        real = inquiry.subject.along(strings, used)[np.arange(len(rows)), index]
+        off, finite = np.abs(scores - real).max(1), np.isfinite(slack)
+        report.strayed |= not (off <= slack)[finite].all()
+        report.audit.include(Audit("", float(off[finite].max(initial=0)), len(rows)))
+        slack = np.where(lengths < inquiry.crowded, slack, -np.inf)
+        slack = sharpen(inquiry, strings.__getitem__, lengths, margins(signs, real), slack)
+        for length in used.tolist():
+            if length <= inquiry.sought:
+                whole = strings[some := lengths == length, :length]
+                judge(inquiry, whole.__getitem__, signs[some], real[some], slack[some])

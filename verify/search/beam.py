@@ -18,7 +18,7 @@ _BITS = 20
 def beam(inquiry: Inquiry, width: int, longest: float, rng: np.random.Generator) -> None:
     """Ends at `longest`, or at a new witness once there are enough."""
     block, symbols, known = (
-        Block.empty_string(inquiry),
+        Block.empty_string(inquiry, inquiry.subject),
         len(inquiry.alphabet),
         len(inquiry.witnesses),
     )
@@ -30,7 +30,7 @@ def beam(inquiry: Inquiry, width: int, longest: float, rng: np.random.Generator)
     while len(rows) and block.length < min(longest, inquiry.max_length):
         tick(f"searching length {block.length + 1}")
         block = block.step(np.repeat(rows, symbols), np.tile(np.arange(symbols), len(rows)))
-        margin = block.judge()
+        margin = block.judge(doubts=False)
         if inquiry.satisfied and len(inquiry.witnesses) > known:
             return
         rows = inquiry.key.mattering(block.positions)

@@ -6,7 +6,7 @@ Its scores are the tolerance less the error in each probability, so they say yes
 import math
 from collections import deque
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,10 @@ from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.verify.specification import Away, Position, Question
-from hardwire.verify.subjects.interface import MachineSubject, NetworkSubject, Subject
+from hardwire.verify.subjects.interface import Subject
+from hardwire.verify.subjects.machine import MachineSubject
+
+_SLOPE = 4  # a difference of two logits moves at least this many times as far as a probability
 
 
 class _Probabilities(Question):
@@ -27,21 +30,44 @@ class _Probabilities(Question):
         return self.probabilities(position)
 
 
-class Closeness:
-    def __init__(
-        self, question: Question, model: Machine | Network, alphabet: Sequence[str]
-    ) -> None:
-        def probabilities(pdfa: Machine) -> MachineSubject:
-            return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
+def closeness(question: Question, model: Machine | Network, alphabet: Sequence[str]) -> Subject:
+    def probabilities(pdfa: Machine) -> MachineSubject:
+        return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
 
-        self._key, self._logarithms = probabilities(question.machine), isinstance(model, Network)
-        self._model: Subject = (
-            NetworkSubject(model.rewired(threshold=None), alphabet)
-            if isinstance(model, Network)
-            else probabilities(model)
-        )
-        self._limit = math.nextafter(question.tolerance or 0, math.inf)
-        self.block, self.unrolls = self._model.block, self._model.unrolls
+    key, limit = probabilities(question.machine), math.nextafter(question.tolerance or 0, math.inf)
+    if isinstance(model, Machine):
+        return _Closeness(key, probabilities(model), limit)
+    from hardwire.verify.subjects.network import NetworkSubject
+
+    return _Closeness(key, NetworkSubject(model.rewired(threshold=None), alphabet), limit)
+
+
+class _Closeness(Subject):
+    """An exact model is a pdfa, which gives probabilities. A network gives their logarithms."""
+
+    def __init__(self, key: MachineSubject, model: Subject, limit: float) -> None:
+        self._key, self._model, self._limit = key, model, limit
+        self.block, self.unrolls, self.exact = model.block, model.unrolls, model.exact
+        self.rounding = model.rounding / _SLOPE
+
+    @cached_property
+    def measured(self) -> Subject:
+        return _Closeness(self._key, self._model.measured, self._limit)
+
+    def unmeasured(self, batch: Any) -> Any:
+        return batch[0], self._model.unmeasured(batch[1])
+
+    def slack(self, batch: Any) -> Array | float:
+        return self._model.slack(batch[1]) / _SLOPE
+
+    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+        return self._model.sharpened(symbols, lengths, slack * _SLOPE) / _SLOPE
+
+    def whole(self, symbols: Array) -> Array:
+        return self._room(self._key.whole(symbols), self._model.whole(symbols))
+
+    def runs(self, symbols: Array) -> Array:
+        return self._room(self._key.whole(symbols), self._model.runs(symbols))
 
     def start(self) -> Any:
         return self._key.start(), self._model.start()
@@ -62,9 +88,7 @@ class Closeness:
         return self._room(self._key.replay(string), self._model.replay(string))
 
     def _room(self, right: Array, given: Array) -> Array:
-        return np.asarray(
-            self._limit - np.abs((np.exp(given) if self._logarithms else given) - right)
-        )
+        return np.asarray(self._limit - np.abs((given if self.exact else np.exp(given)) - right))
 
 
 def probabilities_after(question: Question, prefix: String) -> dict[str, float]:

@@ -10,33 +10,20 @@ import numpy as np
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
+from hardwire.verify.subjects.interface import Subject
 
 
-class OnnxSubject:
-    """A batch is the tokens themselves, (strings, length)."""
-
-    block, unrolls = 2**11, False
+class OnnxSubject(Subject):
+    block = 2**11
 
     def __init__(self, acceptor: OnnxAcceptor, alphabet: Sequence[str], min_length: int) -> None:
         self._acceptor, self._tokens = acceptor, acceptor.encode(alphabet)
         self._min_length = min_length
 
-    def start(self) -> Array:
-        return np.zeros((1, 0), np.int64)
-
-    def step(self, batch: Array, rows: Array, symbols: Array) -> Array:
-        return np.column_stack([batch[rows], self._tokens[symbols]])
-
-    def scores(self, batch: Array) -> Array:
-        if batch.shape[1] < self._min_length:  # nothing is asked, and the graph may not take them
-            return np.zeros((len(batch), 1))
-        return self._acceptor.scores(batch)[:, None]
-
-    def features(self, batch: Array) -> Array:
-        return np.zeros((len(batch), 0))
-
-    def along(self, symbols: Array, lengths: Array) -> Array:
-        return np.stack([self.scores(self._tokens[symbols[:, :n]]) for n in lengths.tolist()], 1)
+    def whole(self, symbols: Array) -> Array:
+        if symbols.shape[1] < self._min_length:  # nothing is asked, and the graph may not take them
+            return np.zeros((len(symbols), 1))
+        return self._acceptor.scores(self._tokens[symbols])[:, None]
 
     def replay(self, string: String) -> Array:
         return self._acceptor([string])

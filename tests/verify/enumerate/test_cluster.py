@@ -52,8 +52,8 @@ def test_a_fault_at_any_edge_is_found(address, monkeypatch):
         threads.add(threading.current_thread().name)
         return real(*arguments)
 
-    real, threads = tasks._screen, set()
-    monkeypatch.setattr(tasks, "_screen", screen)
+    real, threads = tasks._pick, set()
+    monkeypatch.setattr(tasks, "_pick", screen)
     assert enumerated(EVERYTHING, scheduler=address).verdict == "checked"
     assert threads
     assert all("Dask" in name for name in threads)
@@ -98,8 +98,8 @@ def test_a_lost_task_is_never_checked(lost, monkeypatch, tmp_path):
             gone.set()
         return real(inquiry, task, *rest)
 
-    real, gone = tasks._screen, threading.Event()
-    monkeypatch.setattr(tasks, "_screen", screen)
+    real, gone = tasks._pick, threading.Event()
+    monkeypatch.setattr(tasks, "_pick", screen)
     monkeypatch.setattr(workers, "_PATIENCE", 0.3)
     monkeypatch.setattr(workers, "_CONNECTING", 1)
     with local_cluster(1) as cluster:
@@ -131,7 +131,7 @@ def test_worker_processes_that_die(deaths, tmp_path, monkeypatch):
                 os._exit(1)
             return real(inquiry, task, *rest)
 
-        real, tasks._screen = tasks._screen, screen
+        real, tasks._pick = tasks._screen, screen
 
     monkeypatch.setattr(workers, "_PATIENCE", 300)  # a busy computer restarts a worker slowly
     # A task that always kills is given up at once, so that its verdict waits for no restart.

@@ -16,6 +16,7 @@ from hardwire.verify.enumerate import engines
 from hardwire.verify.enumerate.device import Device
 from hardwire.verify.enumerate.kernels import native
 from hardwire.verify.enumerate.kernels.lanes import Kernels
+from hardwire.verify.subjects import rounding
 
 from support.common import compiled, edited
 
@@ -64,8 +65,12 @@ def on_gpu(network, alphabet):
     return engines.engine_for(network, alphabet, "cuda")
 
 
+def copied(results):
+    return [(scores.copy(), slack) for scores, slack in results]
+
+
 def on_cpu(network, alphabet):
-    return Device(network, alphabet, torch.device("cpu"))
+    return Device(network, alphabet, "cpu")
 
 
 @pytest.mark.parametrize("make", [Kernels, on_cpu, on_gpu])
@@ -77,17 +82,22 @@ def test_an_engine_gives_the_stock_module_s_scores(name, make):
     endings = [ending for n in (1, 2, 3) for ending in product(symbols, repeat=n)]
     for count, length in [(1, 0), (native.LANES + 1, 5)]:
         roots = np.random.default_rng(0).integers(len(symbols), size=(count, length))
-        parts = [engines.scores_of(network, x).copy() for x in engine.subtrees(roots, 3)]
-        scores = np.concatenate(parts, -1)
+        parts = [np.broadcast_arrays(x, s[:, None]) for x, s in copied(engine.subtrees(roots, 3))]
+        scores, slack = np.concatenate(parts, -1)
+        assert (
+            np.median(slack) < 2e-3 or "sparse" in name
+        )  # whose gains leave some strings in doubt
         for n in (1, 2, 3):
             rows = [row for row, ending in enumerate(endings) if len(ending) == n]
             strings = np.array([[*root, *endings[row]] for row in rows for root in roots])
             real = runtime.whole(symbols[-1] - strings).reshape(len(rows), count, -1)
-            np.testing.assert_allclose(scores[rows], real.transpose(0, 2, 1), rtol=0, atol=2e-5)
+            off = np.abs(scores[rows] - real.transpose(0, 2, 1))
+            assert (off <= slack[rows]).all()
 
 
 @pytest.mark.parametrize("kind", ["srnn", "gru"])
-def test_activations_keep_their_relative_accuracy_and_saturate(kind):
+def test_activations_keep_their_relative_accuracy_and_saturate(kind, monkeypatch):
+    monkeypatch.setattr(rounding, "NUDGE", 0)
     x = torch.logspace(-30, 2.5, 200)
     x = torch.cat([x, -x, torch.tensor([0, -88.4, -88.6, 3e4])])
     rnn, readout = (nn.RNN if kind == "srnn" else nn.GRU)(len(x), 1, bias=False), nn.Linear(1, 1)
@@ -95,7 +105,7 @@ def test_activations_keep_their_relative_accuracy_and_saturate(kind):
     rnn.weight_ih_l0.data[0 if kind == "srnn" else 1] = x  # a GRU then gives sigmoid(x) * h0
     readout.weight.data[:], readout.bias.data[:] = 1, 0
     network = hardwire.from_torch(rnn, readout, h0=torch.ones(1, 1))
-    (ours,) = Kernels(network, network.alphabet).subtrees(np.zeros((1, 0), np.int64), 1)
+    ((ours, _),) = Kernels(network, network.alphabet).subtrees(np.zeros((1, 0), np.int64), 1)
     true = (torch.tanh if kind == "srnn" else torch.sigmoid)(x.double())
     np.testing.assert_allclose(ours.ravel(), true, rtol=2e-6, atol=1e-38)
     assert np.array_equal(ours.ravel()[x.abs() > 110], true.float()[x.abs() > 110])
@@ -104,8 +114,23 @@ def test_activations_keep_their_relative_accuracy_and_saturate(kind):
 def test_a_relu_that_grows_is_not_vouched_for():
     network = edited(stock("relu"), lambda tensors: tensors["rnn.weight_hh_l0"].fill(9))
     kernels = Kernels(network, network.alphabet)
-    assert not np.isnan(next(kernels.subtrees(np.zeros((1, 0), np.int64), 1))).any()
-    assert np.isnan(next(kernels.subtrees(np.zeros((1, 4), np.int64), 1))).all()
+    assert np.isfinite(next(kernels.subtrees(np.zeros((1, 0), np.int64), 1))[1]).all()
+    assert np.isinf(next(kernels.subtrees(np.zeros((1, 4), np.int64), 1))[1]).all()
+
+
+@pytest.mark.parametrize("kind", ["srnn", "relu", "gru", "lstm"])
+@pytest.mark.parametrize("gain", [1, 4])
+def test_the_worst_case_is_above_the_slack_that_the_second_twin_would_give(kind, gain):
+    def scale(tensors):
+        tensors["rnn.weight_hh_l0"] *= gain
+        tensors["readout.bias"] += 1e4  # so that no doubt sends the second twin down
+
+    network = edited(stock(kind), scale)
+    roots = np.random.default_rng(0).integers(3, size=(native.LANES, 4))
+    ((_, worst),) = Kernels(network, "abc").subtrees(roots, 3)
+    ((_, measured),) = on_cpu(network, "abc").subtrees(roots, 3)
+    assert (worst >= measured * 0.99).all()
+    assert (worst[-1] > worst[0]).all()
 
 
 def test_what_the_kernels_do_not_know_is_left_to_torch():
@@ -113,22 +138,19 @@ def test_what_the_kernels_do_not_know_is_left_to_torch():
     model = stock("gru", logits=4, head="lm", threshold=0.1)
     for network in (both_ways, model, compiled("parity", dtype="float64")):
         assert engines.engine_for(network, network.alphabet, "cpu") == ""
-    huge = edited(stock("gru"), lambda tensors: tensors["rnn.bias_hh_l0"].fill(257))
-    assert engines.engine_for(huge, huge.alphabet, "cpu") == engines.AMPLIFIES
-    assert engines.kernels_for(huge, huge.alphabet, verdict=False) == engines.AMPLIFIES
-    whole = compiled("parity", "gru")
-    assert isinstance(engines.kernels_for(whole, whole.alphabet, verdict=False), Kernels)
+    huge = edited(stock("gru"), lambda tensors: tensors["rnn.bias_hh_l0"].fill(2**17))
+    assert engines.engine_for(huge, huge.alphabet, "cpu") == ""
+    assert isinstance(engines.kernels_for(compiled("parity", "gru"), "01"), Kernels)
 
 
 def test_tf32_is_off_while_the_device_runs_and_is_then_put_back():
-    def allowed():
-        return torch.backends.cuda.matmul.allow_tf32, torch.backends.cudnn.allow_tf32
+    def precision():
+        return torch.backends.cudnn.rnn.fp32_precision
 
-    device, before, seen = on_cpu(stock("gru"), "abc"), allowed(), set()
-    device._module.rnn.register_forward_hook(lambda *_: seen.add(allowed()))
-    list(device.subtrees(np.zeros((1, 1), np.int64), 1))
-    assert seen == {(False, False)}
-    assert allowed() == before != (False, False)
+    device, seen = on_cpu(stock("gru"), "abc"), set()
+    with torch.nn.modules.module.register_module_forward_hook(lambda *_: seen.add(precision())):
+        list(device.subtrees(np.zeros((1, 1), np.int64), 1))
+    assert (seen, precision()) == ({"ieee"}, "tf32")
 
 
 @pytest.mark.slow
@@ -151,4 +173,6 @@ def test_the_kernels_run_whole_strings(name):
     network = NETWORKS[name]()
     strings = np.random.default_rng(0).integers(3, size=(native.LANES + 1, 35))
     real = Runtime(network).prefixes(strings, np.arange(36))
-    np.testing.assert_allclose(Kernels(network, network.alphabet).along(strings), real, atol=2e-5)
+    scores, slack = Kernels(network, network.alphabet).along(strings, measured=True)
+    assert (np.abs(scores - real).max((1, 2)) <= slack).all()
+    assert np.median(slack) < 2e-3 or "sparse" in name

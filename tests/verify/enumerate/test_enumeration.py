@@ -4,7 +4,9 @@ import torch
 
 import hardwire
 from hardwire.verify import Interrupted, verify
-from hardwire.verify.subjects import interface as subjects
+from hardwire.verify.prover.driver import Proving
+from hardwire.verify.subjects.machine import MachineSubject
+from hardwire.verify.subjects.network import NetworkSubject
 
 from support.common import compiled, edited, example, strings_up_to
 from support.naive import RANDOM
@@ -20,7 +22,7 @@ NOTHING = hardwire.parse("dfa none\nalphabet a b c\nstart q")
 
 @pytest.mark.parametrize("block", [2, 7, 27])
 def test_a_fault_on_any_one_string_is_found(block, monkeypatch):
-    monkeypatch.setattr(subjects.MachineSubject, "block", block)
+    monkeypatch.setattr(MachineSubject, "block", block)
     network = hardwire.compile(NOTHING)
     for string in strings_up_to("abc", 4):
         verdict = verify(only(string), network, method="enumerate", max_length=4)
@@ -83,8 +85,19 @@ def test_two_machines_are_compared_over_both_alphabets():
     assert verify(only("a", "a"), only("a", "a c"), method="enumerate", max_length=4)
 
 
+def answer_as(monkeypatch, logit):
+    """Whole strings get `logit(string, batch size)`, while steps get the network's own."""
+
+    def runs(_, symbols):
+        strings = ["".join("abc"[n] for n in row) for row in symbols]
+        return np.array([[[logit(string, len(strings))] for string in strings]], float)
+
+    monkeypatch.setattr(NetworkSubject, "runs", runs)
+    monkeypatch.setattr(NetworkSubject, "replay", lambda _, s: np.full(1, logit("".join(s), 1)))
+
+
 def test_a_suspect_that_does_not_replay_is_neither_refuted_nor_checked(monkeypatch):
-    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: np.ones(1))
+    answer_as(monkeypatch, lambda string, batch: 1 if string == "ab" else -1)
     verdict = verify(only("ab"), hardwire.compile(NOTHING), method="enumerate", max_length=4)
     assert (verdict.verdict, verdict.max_length) == ("unknown", 1)
 
@@ -111,7 +124,8 @@ def test_merging_keeps_apart_states_that_differ_in_one_bit():
     readout.weight.data[0], readout.bias.data[0] = -1, 1 - 39 * 2**-24
     network = hardwire.from_torch(rnn, readout, h0=torch.ones(1, 1))
     verdict = verify(NOTHING, network, method="enumerate", max_length=99)
-    assert (verdict.counterexample, verdict.shortest) == (("a",) * 40, True)
+    # Shorter strings are within rounding of an error too, and far too many to replay.
+    assert (verdict.counterexample, verdict.shortest) == (("a",) * 40, False)
 
 
 def test_merging_keeps_apart_the_machine_s_positions_and_the_stack_s_depths():
@@ -139,8 +153,8 @@ def test_ctrl_c_reports_what_was_established(monkeypatch):
             raise KeyboardInterrupt
         return real(self, batch)
 
-    real = subjects.MachineSubject.scores
-    monkeypatch.setattr(subjects.MachineSubject, "scores", scores)
+    real = MachineSubject.scores
+    monkeypatch.setattr(MachineSubject, "scores", scores)
     with pytest.raises(Interrupted) as stop:
         verify(example("parity"), compiled("parity"), method="enumerate", count=2)
     assert (stop.value.verdict.verdict, stop.value.verdict.max_length) == ("unknown", 3)
@@ -153,11 +167,9 @@ def test_where_a_hidden_sum_is_huge_every_string_is_run_alone(string, monkeypatc
     def huge(tensors):
         tensors["rnn.weight_hh_l0"][0, 0] = 2**25
 
-    def replay(_, symbols):
-        return np.full(1, 1.0 if symbols == tuple(string) else -1.0)
-
     network = edited(hardwire.compile(NOTHING), huge)
-    monkeypatch.setattr(subjects.NetworkSubject, "replay", replay)
+    monkeypatch.setattr(Proving, "prove", lambda _: None)
+    answer_as(monkeypatch, lambda text, batch: 1 if (text, batch) == (string, 1) else -1)
     verdict = verify(NOTHING, network, method="enumerate", max_length=4)
     assert (verdict.counterexample, verdict.shortest) == (tuple(string), True)
 
@@ -168,5 +180,5 @@ def test_a_close_call_is_run_alone(monkeypatch):
 
     network = edited(hardwire.compile(NOTHING), nearly)  # its logit is 0, which rejects
     assert verify(NOTHING, network, method="enumerate", max_length=2).verdict == "checked"
-    monkeypatch.setattr(subjects.NetworkSubject, "replay", lambda _, string: np.full(1, 1e-7))
+    answer_as(monkeypatch, lambda _, batch: 1e-7 * (batch == 1))
     assert verify(NOTHING, network, method="enumerate", max_length=2).verdict == "refuted"

@@ -20,11 +20,11 @@ LENGTHS = np.arange(71)
 def kernels(monkeypatch):
     """Makes them seem free. Gives a list of functions through which their scores then pass."""
 
-    def along(self, strings):
-        scores = real(self, strings)
+    def along(self, strings, measured):
+        scores, slack = real(self, strings, measured)
         for change in changes:
             scores = change(scores)
-        return scores
+        return scores, slack
 
     real, changes = lanes.Kernels.along, []
     monkeypatch.setattr(screening, "_LEAST_WORK", 0)
@@ -43,19 +43,18 @@ def screened(network, expected=None):
     return np.flatnonzero((scores != scores.astype(np.float32)).any((1, 2))).tolist()
 
 
-def test_a_sample_and_the_wrong_and_the_close_strings_are_run_again(kernels):
-    assert screened(accepting()) == [127]
+def test_the_wrong_and_the_close_strings_are_run_again(kernels):
+    assert screened(accepting()) == []
     expected = np.ones((130, 71, 1))
     expected[5, 70] = -1
-    assert screened(accepting(), expected) == [5, 127]
+    assert screened(accepting(), expected) == [5]
     score = Runtime(accepting()).whole(STRINGS[9:10]).item()
     assert 9 in screened(edited(accepting(), lambda t: t["readout.bias"].__isub__(score - 1e-6)))
 
 
-@pytest.mark.parametrize("first", [0, 69])
-def test_kernels_that_stray_are_given_up(kernels, first):
-    kernels.append(lambda scores: scores + (np.arange(scores.shape[1]) >= first)[:, None] / 64)
-    assert screened(accepting()) == list(range(130))
+def test_strings_on_which_rounding_grows_are_run_again(kernels):
+    chaotic = edited(accepting(), lambda t: t["rnn.weight_hh_l0"].__imul__(300))
+    assert len(screened(chaotic)) > 100
 
 
 def test_run_takes_them_only_for_many_strings(kernels, cli, tmp_path):

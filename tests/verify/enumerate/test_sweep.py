@@ -1,8 +1,6 @@
 """Large enumerations, planned small: no string is missed, and no engine is believed too far."""
 
 import json
-import threading
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,10 +8,9 @@ import torch
 
 import hardwire
 from hardwire.verify import Interrupted
-from hardwire.verify.enumerate import device, engines, head_start, merging, sweep, tasks
-from hardwire.verify.enumerate import driver as enumeration
-from hardwire.verify.enumerate.kernels import lanes, native
-from hardwire.verify.subjects import interface as subjects
+from hardwire.verify.enumerate import device, engines, merging, sweep, tasks
+from hardwire.verify.enumerate.kernels import lanes
+from hardwire.verify.subjects.network import NetworkSubject
 
 from support.common import ROOT, edited, strings_up_to
 from support.planted import (
@@ -41,10 +38,10 @@ def runtime(verdict):
 
 
 def skew(monkeypatch, change):
-    """Passes the kernels' logits through `change(logits, roots)`."""
+    """Passes the kernels' scores through `change(scores, roots)`."""
 
     def subtrees(self, roots, depth):
-        return (change(logits, roots) for logits in real(self, roots, depth))
+        return ((change(scores, roots), slack) for scores, slack in real(self, roots, depth))
 
     real = lanes.Kernels.subtrees
     monkeypatch.setattr(lanes.Kernels, "subtrees", subtrees)
@@ -66,29 +63,13 @@ def test_a_fault_on_every_string_in_turn_is_found(path):
         assert_found(string, **PATHS[path])
 
 
-def test_logits_that_were_worked_out_during_start_up(monkeypatch):
-    def last_level(*arguments):
-        for thread in set(threading.enumerate()) - before:
-            thread.join()
-        return merging.last_level(*arguments)
-
-    network, before, calls = hardwire.compile(all_but(nth(513))), set(threading.enumerate()), []
-    monkeypatch.setattr(merging, "_can_merge", lambda _: False)
-    monkeypatch.setattr(head_start, "sys", SimpleNamespace(modules={}))
-    monkeypatch.setattr(head_start, "_FEWEST", 0)
-    monkeypatch.setattr(enumeration, "last_level", last_level)
-    assert enumerated(EVERYTHING, network, workers=2).counterexample == nth(513)
-    monkeypatch.setattr(native, "run", lambda *x, real=native.run: calls.append(real(*x)))
-    assert enumerated(EVERYTHING, workers=2)
-    assert len(calls) == 2**8 // native.LANES + 2**7 // native.LANES  # no root is run twice
-
-
 def test_a_fault_in_the_weights_is_found(monkeypatch):
     monkeypatch.setattr(merging, "_can_merge", lambda _: False)
     for target in ("srnn", "relu", "gru", "lstm", "stack-rnn"):
         network = hardwire.compile(all_but(nth(1234)), target)
         verdict = enumerated(EVERYTHING, network)
-        assert (verdict.counterexample, "kernels" in runtime(verdict)) == (nth(1234), True)
+        assert (verdict.counterexample, verdict.shortest) == (nth(1234), True)
+        assert ("kernels" in runtime(verdict)) == (target != "relu")  # its units sit on their knees
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -130,21 +111,11 @@ def test_a_logit_near_zero_is_decided_by_the_stock_module(monkeypatch):
     assert enumerated(EVERYTHING, network, min_length=LAST, count=9).counterexamples == wrong
 
 
-def test_a_small_deviation_widens_the_band_if_any_margin_is_near(monkeypatch):
-    network, wrong = barely_wrong()
-    skew(monkeypatch, lambda logits, _: logits + np.float32(1e-5))
-    verdict = enumerated(EVERYTHING, network, min_length=LAST, count=9)
-    assert verdict.counterexamples == wrong
-    assert "margin of at least 0.0003" in runtime(verdict)
-    assert "within 1e-05 of stock torch" in runtime(enumerated(EVERYTHING))
-
-
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_late_deviation_voids_all_that_the_kernels_checked(monkeypatch, workers):
     """They hide a fault at length 8, and give themselves away only at length 11."""
     network = hardwire.compile(all_but(nth(77, 8)))
     monkeypatch.setattr(merging, "_can_merge", lambda _: False)
-    monkeypatch.setattr(tasks, "_SAMPLE", 0)
     skew(monkeypatch, lambda logits, roots: np.abs(logits) + (roots.shape[1] == 8))
     assert enumerated(EVERYTHING, network, max_length=8).verdict == "checked"
     verdict = enumerated(EVERYTHING, network, workers=workers)
@@ -153,23 +124,13 @@ def test_a_late_deviation_voids_all_that_the_kernels_checked(monkeypatch, worker
 
 
 def test_kernels_that_are_wrong_on_a_whole_task_are_given_up(monkeypatch):
-    skew(monkeypatch, lambda logits, roots: -logits if roots[0, 0] == 1 else logits)
-    assert runtime(verdict := enumerated(EVERYTHING)).endswith(engines.AMPLIFIES)
+    skew(monkeypatch, lambda logits, roots: 2 * logits if roots[0, 0] == 1 else logits)
+    assert runtime(verdict := enumerated(EVERYTHING)).endswith(sweep.STRAYED)
     assert verdict.verdict == "checked"
 
 
 def test_a_least_length_that_is_out_of_reach():
     assert enumerated(EVERYTHING, min_length=2**52, max_length=2**52, time=0.1).verdict == "unknown"
-
-
-def test_a_chaotic_network_is_left_to_torch():
-    torch.manual_seed(0)
-    rnn, readout = torch.nn.RNN(2, 32), torch.nn.Linear(32, 1)
-    rnn.weight_hh_l0.data *= 400
-    readout.bias.data[0] = 9
-    verdict = enumerated(EVERYTHING, hardwire.from_torch(rnn, readout), count=2)
-    assert verdict.verdict == "checked"
-    assert runtime(verdict).endswith(engines.AMPLIFIES)
 
 
 def test_without_the_extra_torch_runs_and_the_verdict_says_how_to_get_it(monkeypatch):
@@ -181,7 +142,7 @@ def test_without_the_extra_torch_runs_and_the_verdict_says_how_to_get_it(monkeyp
 def test_a_small_enumeration_starts_no_engine_and_no_worker(monkeypatch):
     monkeypatch.undo()
     monkeypatch.delattr(sweep, "workers")
-    assert runtime(enumerated(EVERYTHING, max_length=15)) == "stock torch on this CPU, in batches"
+    assert runtime(enumerated(EVERYTHING, max_length=15)) == "stock torch on this CPU"
 
 
 def test_functions_and_machines_are_swept_too(monkeypatch):
@@ -193,7 +154,7 @@ def test_functions_and_machines_are_swept_too(monkeypatch):
 @pytest.mark.parametrize("real", [False, True])
 def test_the_device(real, monkeypatch):
     if not real:
-        monkeypatch.setattr(device, "require_gpu", lambda: torch.device("cpu"))
+        monkeypatch.setattr(device, "require_gpu", lambda: "cpu")
     elif not torch.cuda.is_available():
         pytest.skip("there is no CUDA device")
     assert "with TF32 off" in runtime(enumerated(EVERYTHING, device="cuda"))
@@ -262,7 +223,7 @@ def test_progress_of_another_question_is_refused_and_kept(tmp_path):
         (all_but(nth(0, 2)), {}),
         (EVERYTHING, {"network": accepting(1)}),
         (EVERYTHING, {"dtype": "float16"}),
-        (EVERYTHING, {"errors": "false-accepts"}),
+        (EVERYTHING, {"errors": "false-rejects"}),
         (EVERYTHING, {"within": all_but(())}),
         (EVERYTHING, {"min_length": 1}),
     ]:
@@ -278,7 +239,7 @@ def test_progress_of_another_question_is_refused_and_kept(tmp_path):
 def test_the_frozen_progress_opens(cli, tmp_path, monkeypatch):
     frozen = ROOT / "tests" / "frozen"
     (tmp_path / "progress").write_bytes((frozen / "progress-1-anbn.json").read_bytes())
-    monkeypatch.delattr(subjects.NetworkSubject, "step")
+    monkeypatch.delattr(NetworkSubject, "step")
     files = frozen / "machine-1-anbn.machine", frozen / "network-1-anbn.safetensors"
     options = "--method=enumerate", "--max-length=40", "--resume=progress", "--json"
     assert json.loads(cli("verify", *files, *options)[1])["verdict"] == "checked"

@@ -12,6 +12,9 @@ from hardwire.verify.enumerate.kernels import native
 from hardwire.verify.enumerate.kernels.native import TILE
 
 _CALL = 8  # integers: a kernel's address, and room for its arguments
+# The first rows: the greatest size of a value in a state, and the square of the gap so far.
+PEAK, GAP = 0, 1
+ALWAYS = -1  # the owner of a call that is never left out
 _SPARSE_COST = 3  # of an entry, against one of a dense matrix
 
 
@@ -84,13 +87,20 @@ class State(NamedTuple):
     stack: int
 
 
-class CallList:
-    """Row 0 keeps the peak of every ReLU. All rows must be 0 at the start."""
+States = list[State]  # one for each twin
 
-    def __init__(self, weights: Weights, steps: int) -> None:
+
+class CallList:
+    """Steps one twin or both. The first gives the logits. All rows must be 0 at the start."""
+
+    def __init__(self, twins: Sequence[Weights], steps: int) -> None:
         """No string is to be longer than `steps`, which bounds the stack."""
-        self._weights, self._calls, self.rows = weights, list[list[int]](), 1
+        self._twins, self._calls, self.rows = twins, list[list[int]](), GAP + 1
+        self.owner = ALWAYS  # marks the second twin's calls, so that they can be left out
+        self._kept = 0  # the cells of the stack that the last step wrote
+        weights = twins[0]
         network = self._network = weights.network
+        self.stride = weights.readout[-1].rows  # of one string's logits, with any padding
         self._depth = min(
             steps + len(weights.before) + len(weights.after), network.wiring.stack_depth or 2**62
         )
@@ -102,78 +112,100 @@ class CallList:
         self.rows += rows
         return self.rows - rows
 
-    def state(self) -> State:
-        size, count = self._weights.initial.rows, self._network.layers
-        first = self.allocate(size)
-        return State(
-            list(range(first, first + size, size // count)),
-            [self.allocate(product.rows) for product in self._weights.recurrent],
-            self.allocate((self._depth + 1) * self._network.stack_width),
-        )
+    def state(self) -> States:
+        def one(weights: Weights) -> State:
+            products = [self.allocate(product.rows) for product in weights.recurrent]
+            size, first = weights.initial.rows, self.allocate(weights.initial.rows)
+            stack = self.allocate((self._depth + 1) * self._network.stack_width)
+            return State(list(range(first, stack, size // self._network.layers)), products, stack)
 
-    def finish(self) -> Array:
-        """The calls since the last `finish`."""
-        calls, self._calls = np.array(self._calls, np.int64).reshape(-1, _CALL), []
-        return calls
+        return list(map(one, self._twins))
 
-    def start(self, state: State, spare: State, left: int) -> tuple[State, State]:
+    def finish(self) -> tuple[Array, Array]:
+        """The calls since the last `finish`, and their owners."""
+        calls, self._calls = np.array(self._calls, np.int64).reshape(-1, 1 + _CALL), []
+        return np.ascontiguousarray(calls[:, 1:]), calls[:, 0]
+
+    def start(self, state: States, spare: States, left: int) -> tuple[States, States]:
         """Gives the one that then holds the empty string's state, and the other."""
-        self._product(self._weights.initial, state.layers[0], 0)
-        for n, column in enumerate(self._weights.before, 1):
+        for twin, weights in enumerate(self._twins):
+            self._product(twin, weights.initial, state[twin].layers[0], GAP)
+        self.compare(state, GAP, GAP)
+        for n, column in enumerate(before := self._twins[0].before, 1):
             self.share(state)
-            self.step(state, spare, left + len(self._weights.before) - n, column)
+            self.step(state, spare, left + len(before) - n, column)
             state, spare = spare, state
+            self.compare(state, GAP, GAP)
         return state, spare
 
-    def share(self, state: State) -> None:
+    def share(self, states: States) -> None:
         """The part of a step that does not depend on the symbol."""
-        weights = self._weights
-        for product, out, x in zip(weights.recurrent, state.products, state.layers, strict=True):
-            if weights.stack:
-                self._product(weights.stack[0], self._scratch, state.stack)
-                self._call("add", self._scratch, x, self._network.hidden)
-            self._product(product, out, self._scratch if weights.stack else x)
+        for twin, (weights, state) in enumerate(zip(self._twins, states, strict=True)):
+            for product, out, x in zip(
+                weights.recurrent, state.products, state.layers, strict=True
+            ):
+                if weights.stack:
+                    self._product(twin, weights.stack[0], self._scratch, state.stack)
+                    self._call(twin, "add", self._scratch, x, self._network.hidden)
+                self._product(twin, product, out, self._scratch if weights.stack else x)
 
-    def step_each(self, old: State, new: State, left: int, symbols: int) -> None:
+    def step_each(self, old: States, new: States, left: int, symbols: int) -> None:
         """A whole step in which each lane reads its own symbol, from the row `symbols`."""
-        columns = self._weights.columns
         self.share(old)
-        table = columns.ctypes.data, columns.shape[1], self._weights.symbols
-        self._call("pick", self._scratch, symbols, *table)
-        self.step(old, new, left, None)
+        for twin, weights in enumerate(self._twins):
+            table = weights.columns.ctypes.data, weights.columns.shape[1], weights.symbols
+            self._call(twin, "pick", self._scratch, symbols, *table)
+            self._step(twin, old[twin], new[twin], left, None)
 
-    def step(self, old: State, new: State, left: int, column: int | None) -> None:
+    def step(self, old: States, new: States, left: int, column: int) -> None:
         """Follows `share`. At most `left` more symbols will be read, so no deeper cell is kept."""
-        weights, units, width = self._weights, self._network.hidden, self._network.stack_width
-        for k, product in enumerate(old.products):
-            kernel, driven = weights.cell, self._scratch
-            if k:
-                self._product(weights.upward[k - 1], driven, new.layers[k - 1])
-            elif column is not None:
-                kernel, driven = f"{kernel}_shared", weights.columns[column].ctypes.data
-            self._call(kernel, new.layers[k], old.layers[k], units, product, driven)
-        if weights.stack and (cells := min(left + len(weights.after), self._depth)):
-            self._product(weights.stack[1], self._scratch, new.layers[0])
-            self._call("stack", new.stack, old.stack, self._scratch, width, cells * width)
+        for twin in range(len(self._twins)):
+            self._step(twin, old[twin], new[twin], left, column)
 
-    def read_out(self, state: State, out: int) -> None:
-        """Writes the logits, and any padding of the last product, from the row `out` on."""
-        weights = self._weights
+    def compare(self, states: States, out: int, gap: int) -> None:
+        """Writes the greater of the row `gap` and the twins' squared distance.
+
+        Of a stack only the top cell counts, which lies just past the layers, if it was written.
+        """
+        if len(states) == 2:
+            first, second = (state.layers[0] for state in states)
+            rows = states[0].stack - first + self._network.stack_width * (self._kept > 0)
+            self._call(1, "compare", out, gap, first, second, rows, PEAK)
+
+    def read_out(self, state: States, out: int, gap: int, old_gap: int) -> None:
+        """Writes the logits from the row `out` on, and the string's gap."""
+        weights = self._twins[0]
+        self.compare(state, gap, old_gap)
         for n, column in enumerate(weights.after):
             self.share(state)
             self.step(state, self._spares[n % 2], -n - 1, column)
-            state = self._spares[n % 2]
-        x = state.layers[-1]
+            self.compare(state := self._spares[n % 2], gap, gap)
+        x = state[0].layers[-1]
         for inner in weights.readout[:-1]:
-            self._product(inner, self._scratch, x)
+            self._product(0, inner, self._scratch, x)
             x = self._scratch
-            self._call("relu_shared", x, x, inner.rows, x, weights.zeros.ctypes.data)
-        self._product(weights.readout[-1], out, x)
+            self._call(0, "relu_shared", x, x, inner.rows, x, weights.zeros.ctypes.data)
+        self._product(0, weights.readout[-1], out, x)
 
-    def _product(self, product: Product, out: int, x: int) -> None:
-        self._call(product.kernel, out, x, *product.arguments)
+    def _step(self, twin: int, old: State, new: State, left: int, column: int | None) -> None:
+        weights, units, width = self._twins[twin], self._network.hidden, self._network.stack_width
+        for k, product in enumerate(old.products):
+            kernel, driven = weights.cell, self._scratch
+            if k:
+                self._product(twin, weights.upward[k - 1], driven, new.layers[k - 1])
+            elif column is not None:
+                kernel, driven = f"{kernel}_shared", weights.columns[column].ctypes.data
+            self._call(twin, kernel, new.layers[k], old.layers[k], units, product, driven)
+        self._kept = min(left + len(weights.after), self._depth) * bool(weights.stack)
+        if self._kept:
+            self._product(twin, weights.stack[1], self._scratch, new.layers[0])
+            self._call(
+                twin, "stack", new.stack, old.stack, self._scratch, width, self._kept * width
+            )
 
-    def _call(self, kernel: str, *arguments: int) -> None:
-        self._calls.append(
-            [native.address(kernel), *arguments, *[0] * (_CALL - 1 - len(arguments))]
-        )
+    def _product(self, twin: int, product: Product, out: int, x: int) -> None:
+        self._call(twin, product.kernel, out, x, *product.arguments)
+
+    def _call(self, twin: int, kernel: str, *arguments: int) -> None:
+        owner, padding = self.owner if twin else ALWAYS, [0] * (_CALL - 1 - len(arguments))
+        self._calls.append([owner, native.address(kernel), *arguments, *padding])

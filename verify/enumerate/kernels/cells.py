@@ -95,6 +95,24 @@ def add(k: Code, out: Value, x: Value, rows: Value) -> None:
     k.loop(0, rows, one_row)
 
 
+def compare(k: Code, out: Value, gap: Value, a: Value, b: Value, rows: Value, peak: Value) -> None:
+    """The greater of `gap` and the squared distance of a and b, as `subjects/twins.py` takes it.
+
+    `peak` keeps the greatest size of a value of a.
+    """
+
+    def one_row(i: Value, total: Value, most: Value) -> list[Value]:
+        x, y, one, none = k[a + i], k[b + i], k.row(1), k.row(0)
+        zeros = [value.where("==", 0, one, none) for value in (x, y)]
+        parted = zeros[0].where("!=", zeros[1], math.inf, x - y)
+        size = x.where("<", 0, x * -1, x)
+        return [parted.fma(parted, total), size.where(">", most, size, most)]
+
+    total, k[peak] = k.loop(0, rows, one_row, k.row(0), k[peak])
+    total = total.where("==", total, total, k.row(math.inf))  # a NaN would be lost in a maximum
+    k[out] = total.where(">", k[gap], total, k[gap])
+
+
 def stack(k: Code, new: Value, old: Value, control: Value, width: Value, rows: Value) -> None:
     """`control` has the logits of push and pop, and then those of the value."""
     gap, one = k[control] - k[control + 1], k.row(1)
@@ -119,8 +137,8 @@ def srnn(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> Non
 
 
 def relu(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
-    x, peak = u(0) + w(0), k[0]
-    k[new], k[0] = x.where("<", 0, 0, x), x.where(">", peak, x, peak)
+    x = u(0) + w(0)
+    k[new] = x.where("<", 0, 0, x)
 
 
 def gru(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
@@ -162,7 +180,7 @@ def run(k: Code, calls: Value, count: Value, size: Value) -> None:
 
 def module(lanes: int, tile: int) -> Any:
     kernels: dict[str, Callable[..., None]] = {"dense": partial(dense, tile)}
-    kernels |= {kernel.__name__: kernel for kernel in (sparse, pick, add, stack, run)}
+    kernels |= {kernel.__name__: kernel for kernel in (sparse, pick, add, compare, stack, run)}
     for cell in (srnn, relu, gru, lstm):
         kernels[cell.__name__] = partial(_layer, cell, False)
         kernels[f"{cell.__name__}_shared"] = partial(_layer, cell, True)

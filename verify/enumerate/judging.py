@@ -1,0 +1,90 @@
+"""Judges a batch of strings, and replays those that rounding leaves in doubt."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hardwire.base.progress import tick
+from hardwire.networks.dtypes import Array
+from hardwire.verify.findings import Inquiry, margins, mistakes
+
+_FEWEST = 8  # strings in a batch. For fewer, torch takes other kernels, which are tried in turn.
+_SMALL = (1, 2, 3)
+_SAFETY = 2  # a margin must be this many times what the ways of running differ by
+
+
+def sharpen(
+    inquiry: Inquiry, strings: Callable[[Array], Array], lengths: Array, margin: Array, slack: Array
+) -> Array:
+    """The slack of each row, made smaller where that might take its margin out of doubt."""
+    rows = np.flatnonzero((margin >= 0) & (margin <= slack) & np.isfinite(slack))
+    if len(rows):
+        slack = slack.astype(np.float64)
+        slack[rows] = inquiry.subject.sharpened(strings(rows), lengths[rows], slack[rows])
+    return slack
+
+
+def judge(
+    inquiry: Inquiry,
+    strings: Callable[[Array], Array],
+    expected: Array,
+    scores: Array,
+    slack: Array,
+) -> Array:
+    """Submits the mistakes among `scores` (rows, scores), and gives each row's margin.
+
+    `strings` gives the symbols of some rows, which all have one length. A row whose margin is
+    within its `slack` is in doubt.
+    """
+    for string in strings(np.flatnonzero(np.isnan(expected).any(1))[:1]):
+        inquiry.doubt(inquiry.spell(string), "the legal next symbols are undecided")
+    margin, wrong = margins(expected, scores), mistakes(expected, scores)
+    for row in np.flatnonzero(wrong).tolist():
+        string = inquiry.spell(strings(np.array([row]))[0])
+        if not inquiry.submit(string, seen_wrong=False) and len(string) < inquiry.doubted:
+            inquiry.submit(string, company=(strings(np.arange(len(wrong))), row))
+        if string in inquiry.witnesses and inquiry.satisfied:
+            return margin
+    doubtful = np.flatnonzero(~(margin > slack) & (margin < np.inf) & ~wrong)
+    if len(doubtful) and (symbols := strings(doubtful)).shape[1] > inquiry.covered:
+        _replay(inquiry, symbols, expected[doubtful])
+    return margin
+
+
+def _replay(inquiry: Inquiry, symbols: Array, expected: Array) -> None:
+    """Runs them whole in a batch, and then alone and in small ones, as far as allowed."""
+    subject, (count, length) = inquiry.subject, symbols.shape
+    if inquiry.merged or count > inquiry.allowance:
+        # A prefix that was merged away has rounding of its own, which no replay here would see.
+        inquiry.crowded = min(inquiry.crowded, length)
+    low, high = np.full(expected.shape, np.inf), np.full(expected.shape, -np.inf)
+    together = np.resize(np.arange(count), max(count, _FEWEST))
+
+    def run(rows: Array) -> bool:
+        """Whether that completes the counterexamples."""
+        tick(f"replaying strings of length {length:,}")
+        batch = symbols[rows]
+        ways = subject.whole(batch)[None] if len(rows) in _SMALL[1:] else subject.runs(batch)
+        np.fmin.at(low, rows, ways.min(0))
+        np.fmax.at(high, rows, ways.max(0))
+        for n in np.flatnonzero(mistakes(expected[rows], ways).any(0)).tolist():
+            company = (batch, n) if len(rows) > 1 else (symbols[together], int(rows[0]))
+            if inquiry.submit(inquiry.spell(batch[n]), company=company) and inquiry.satisfied:
+                return True
+        return False
+
+    if run(together):
+        return
+    closest = np.argsort(margins(expected, np.stack([low, high])).min(0), kind="stable")
+    closest = np.sort(closest[: int(min(count, inquiry.allowance))])
+    inquiry.allowance -= len(closest)
+    for size in _SMALL:
+        if any(map(run, np.resize(closest, (-(-len(closest) // size), size)))):
+            return
+    with np.errstate(invalid="ignore"):
+        spread = np.where(expected == 0, 0, np.nan_to_num(high - low)).max(1)
+    # Where nothing is known of the rounding, one string's answer may depend on the others.
+    spread = spread if subject.rounding else spread.max()
+    margin = margins(expected, np.stack([low, high])).min(0)
+    for row in np.flatnonzero((margin >= 0) & (margin < _SAFETY * spread))[:1].tolist():
+        inquiry.doubt(inquiry.spell(symbols[row]), "the score varies too much with the batch")
