@@ -79,7 +79,7 @@ class Unrolled(torch.nn.Module):
         self.net = network.to_torch()
 
     def forward(self, symbols):
-        return self.net.readout(torch.cat(list(self.net._unroll(symbols)), 1))
+        return self.net.readout(torch.cat(list(self.net.unroll(symbols)), 1))
 
 
 def trained(networks, lessons, rates):

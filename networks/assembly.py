@@ -35,5 +35,5 @@ def assemble(network: Network, stepwise: bool) -> Model:
         for name in {"h0", "c0"} & network.tensors.keys():
             setattr(module, name, torch.empty(network.tensors[name].shape))
     module.load_state_dict({name: to_tensor(t) for name, t in network.tensors.items()}, assign=True)
-    module.stepwise, module._wiring, module._tokens = stepwise, network.wiring, network.tokens
+    module.stepwise, module.wiring, module.tokens = stepwise, network.wiring, network.tokens
     return module.eval()

@@ -16,19 +16,19 @@ class Model(nn.Module):
 
     A readout with several outputs gives (batch, outputs).
 
-    An architecture need only define `_summary`, and its state is then the tokens themselves. One
-    that can do better also defines `_initial`, `_step` and `_top`, or `_unroll`, or all four.
+    An architecture need only define `summary`, and its state is then the tokens themselves. One
+    that can do better also defines `initial`, `step` and `top`, or `unroll`, or all four.
     """
 
-    _unrolls = False  # whether `_unroll` is defined
+    unrolls = False  # whether `unroll` is defined
 
     def __init__(self, readout: nn.Module) -> None:
         super().__init__()
         self.readout = readout
         self.embedding: nn.Embedding | None = None
         self.stepwise = False
-        self._wiring = Wiring()
-        self._tokens: list[int] | None = None  # the input of each symbol, if not its own number
+        self.wiring = Wiring()
+        self.tokens: list[int] | None = None  # the input of each symbol, if not its own number
 
     def forward(self, symbols: Tensor, lengths: Tensor | None = None) -> Tensor:
         batch, length = symbols.shape
@@ -38,41 +38,41 @@ class Model(nn.Module):
             raise ValueError(f"lengths must be {batch} numbers from 0 to {length}")
         # Padding may hold anything, such as -100.
         symbols = symbols * (torch.arange(length, device=symbols.device) < lengths[:, None])
-        logits: Tensor = self.readout(self._summary(*self._wired(symbols, lengths.long())))
+        logits: Tensor = self.readout(self.summary(*self.wired(symbols, lengths.long())))
         return logits.squeeze(-1)
 
     def store_start(self) -> None:
         """Makes any initial state a tensor of the module, which training can then change."""
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """(batch, length), padded past `lengths` (batch) -> what the readout sees (batch, some)."""
         raise NotImplementedError
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
         """The summary after each token, in pieces of (batch, some lengths, some)."""
         raise NotImplementedError
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         return (next(self.parameters()).new_zeros(0, batch, dtype=torch.long),)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         """Reads one token (batch) a string."""
         return (torch.cat([state[0], tokens[None]]),)
 
-    def _top(self, state: State) -> Tensor:
+    def top(self, state: State) -> Tensor:
         """The summary of the strings that led to `state`."""
         length, batch = state[0].shape
-        return self._summary(state[0].T, state[0].new_full((batch,), length))
+        return self.summary(state[0].T, state[0].new_full((batch,), length))
 
-    def _features(self, state: State) -> Tensor:
+    def features(self, state: State) -> Tensor:
         """(batch, some): what a search may tell strings apart by."""
-        return self._top(state)
+        return self.top(state)
 
-    def _wired(self, symbols: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def wired(self, symbols: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """The tokens that stand for the strings, with any start and end tokens."""
-        before, after = self._wiring.before, self._wiring.after
-        if self._tokens is not None:
-            symbols = symbols.new_tensor(self._tokens)[symbols]
+        before, after = self.wiring.before, self.wiring.after
+        if self.tokens is not None:
+            symbols = symbols.new_tensor(self.tokens)[symbols]
         ends = (symbols.new_tensor(tokens).expand(len(symbols), -1) for tokens in (before, after))
         symbols = torch.cat([next(ends), symbols, next(ends)], 1)
         for n, token in enumerate(after, len(before)):

@@ -32,7 +32,7 @@ class Runtime:
             from hardwire.networks.onnx.module import InOnnxruntime
 
             self.module = InOnnxruntime(network)
-        self.unrolls = self.module._unrolls  # whether one run gives every prefix's scores
+        self.unrolls = self.module.unrolls  # whether one run gives every prefix's scores
         self._index = {symbol: index for index, symbol in enumerate(network.alphabet)}
         self._tokens, self._outputs = np.array(network.tokens), list(network.outputs.values())
 
@@ -41,12 +41,12 @@ class Runtime:
 
     @stock_call()
     def start(self, batch: int = 1) -> State:
-        return self._fed(self.module._initial(batch), self.network.wiring.before)
+        return self._fed(self.module.initial(batch), self.network.wiring.before)
 
     @stock_call()
     def step(self, state: State, rows: Array, symbols: Array) -> State:
         """The states that `rows` of `state` reach, each by its one symbol."""
-        return self.module._step(self._tensor(self._tokens[symbols]), self.take(state, rows))
+        return self.module.step(self._tensor(self._tokens[symbols]), self.take(state, rows))
 
     def take(self, state: State, rows: Array) -> State:
         return tuple(part.index_select(1, self._tensor(rows)) for part in state)
@@ -56,13 +56,13 @@ class Runtime:
 
     @stock_call()
     def scores(self, state: State) -> Array:
-        top = self.module._top(self._fed(state, self.network.wiring.after))
+        top = self.module.top(self._fed(state, self.network.wiring.after))
         return self._scores(self.module.readout(top))
 
     @stock_call()
     def features(self, state: State) -> Array:
         """(batch, some): what can be seen of the state."""
-        return self.module._features(state).float().cpu().numpy()
+        return self.module.features(state).float().cpu().numpy()
 
     @stock_call()
     def whole(self, symbols: Array, gradients: bool = False) -> Array:
@@ -92,9 +92,9 @@ class Runtime:
                 yield self.scores(state)[:, None]
             return
         inputs = self._tensor(symbols)
-        inputs, _ = self.module._wired(inputs, inputs.new_zeros(len(inputs)))
+        inputs, _ = self.module.wired(inputs, inputs.new_zeros(len(inputs)))
         skipped = len(wiring.before)
-        for outputs in self.module._unroll(inputs):
+        for outputs in self.module.unroll(inputs):
             yield self._scores(self.module.readout(outputs[:, skipped:]))
             skipped = max(0, skipped - outputs.shape[1])
 
@@ -105,7 +105,7 @@ class Runtime:
     @stock_call()
     def _fed(self, state: State, tokens: Sequence[int]) -> State:
         for token in tokens:
-            state = self.module._step(self._tensor(np.full(state[0].shape[1], token)), state)
+            state = self.module.step(self._tensor(np.full(state[0].shape[1], token)), state)
         return state
 
     def _scores(self, logits: torch.Tensor) -> Array:

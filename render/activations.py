@@ -53,8 +53,8 @@ def _states(runtime: Runtime, module: Recognizer, symbols: Array, steps: Sequenc
     tokens = torch.from_numpy(np.array(runtime.network.tokens)[symbols])
     state = runtime.start(len(symbols))
     for begin, end in pairwise([0, *steps]):
-        for piece in module._pieces(tokens[:, begin:end]):
-            state = module._advance(piece, state)[1]
+        for piece in module.pieces(tokens[:, begin:end]):
+            state = module.advance(piece, state)[1]
         yield _named(state)
 
 
@@ -76,16 +76,16 @@ def _stacks(runtime: Runtime, symbols: Array, steps: Sequence[int]) -> _Seen:
 def _summaries(module: Model, symbols: Array, steps: Sequence[int]) -> _Seen:
     for step in steps:
         prefixes, lengths = torch.from_numpy(symbols[:, :step]), torch.full((len(symbols),), step)
-        yield {"summary": module._summary(*module._wired(prefixes, lengths))}
+        yield {"summary": module.summary(*module.wired(prefixes, lengths))}
 
 
 def _unrolled(module: Model, symbols: Array, steps: Sequence[int]) -> _Seen:
     """The same from one run."""
     yield from _summaries(module, symbols, [0])
     strings = torch.from_numpy(symbols[:, : steps[-1]])
-    tokens, _ = module._wired(strings, torch.full((len(symbols),), steps[-1]))
-    wanted, step = set(steps[1:]), -len(module._wiring.before)
-    for piece in module._unroll(tokens) if wanted else ():
+    tokens, _ = module.wired(strings, torch.full((len(symbols),), steps[-1]))
+    wanted, step = set(steps[1:]), -len(module.wiring.before)
+    for piece in module.unroll(tokens) if wanted else ():
         for at in range(piece.shape[1]):
             if (step := step + 1) in wanted:
                 yield {"summary": piece[:, at].clone()}

@@ -53,7 +53,7 @@ class Learner:
         self._network, self._truncate, self._squared = network, truncate, squared
         self.module = network.to_torch().to(device)
         # Whether one run answers for every prefix; end tokens would differ for each.
-        self.unrolls = self.module._unrolls and not network.wiring.after
+        self.unrolls = self.module.unrolls and not network.wiring.after
         if truncate and not (self.unrolls and isinstance(self.module, Recognizer)):
             raise HardwireError("--truncate is for recurrent networks that run one way")
         # Every tensor of the file is trained, the initial state included.
@@ -123,23 +123,23 @@ class Learner:
             tick()
             lengths, rows = asked.unbind(1)
             if len(rows):
-                wired = self.module._wired(symbols[rows, : int(lengths[-1])], lengths)
-                yield rows, self.module._summary(*wired), answers[rows, lengths]
+                wired = self.module.wired(symbols[rows, : int(lengths[-1])], lengths)
+                yield rows, self.module.summary(*wired), answers[rows, lengths]
 
     def _summaries(self, symbols: Tensor) -> Iterator[Tensor]:
         """What the readout sees of each prefix, from the empty one: (batch, lengths, some)."""
         module, skipped = self.module, len(self._network.wiring.before)
-        tokens, _ = module._wired(symbols, symbols.new_zeros(len(symbols)))
-        state = module._initial(len(symbols))
-        first = module._top(state)[:, None]
+        tokens, _ = module.wired(symbols, symbols.new_zeros(len(symbols)))
+        state = module.initial(len(symbols))
+        first = module.top(state)[:, None]
         if not (self._truncate and tokens.shape[1] and isinstance(module, Recognizer)):
-            yield torch.cat([first, *module._unroll(tokens)], 1)[:, skipped:]
+            yield torch.cat([first, *module.unroll(tokens)], 1)[:, skipped:]
             return
         if not skipped:
             yield first
         skipped = max(0, skipped - 1)
         for piece in tokens.split(self._truncate, 1):  # type: ignore[no-untyped-call]
-            outputs, state = module._advance(piece, tuple(part.detach() for part in state))
+            outputs, state = module.advance(piece, tuple(part.detach() for part in state))
             yield outputs[:, skipped:]
             skipped = max(0, skipped - outputs.shape[1])
 

@@ -23,7 +23,7 @@ class Convolutional(Model):
     `stepwise`, the filters' outputs (batch, filters, windows) pass through the module `hidden`.
     """
 
-    _unrolls = True
+    unrolls = True
 
     def __init__(
         self, symbols: int, filters: int, width: int, readout: nn.Module | None = None
@@ -32,11 +32,11 @@ class Convolutional(Model):
         self.conv, self.hidden = nn.Conv1d(symbols + 1, filters, width), nn.Identity()
         self._edge, self._before, self._after = symbols, width - 1, max(1, width - 1)
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         inside = torch.arange(tokens.shape[1], device=tokens.device) < lengths[:, None]
         channels = self._padded(torch.where(inside, tokens, self._edge), self._before, self._after)
         begin, maxima = 0, []
-        for piece in [channels] if self.stepwise else self._pieces(channels):
+        for piece in [channels] if self.stepwise else self.pieces(channels):
             outputs = self._filtered(piece)
             outputs = self.hidden(outputs) if self.stepwise else outputs
             windows = begin + torch.arange(outputs.shape[2], device=tokens.device)
@@ -45,9 +45,9 @@ class Convolutional(Model):
             begin += outputs.shape[2]
         return torch.stack(maxima).amax(0)
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
-        pooled = self._initial(len(tokens))[1][0]
-        for piece in self._pieces(self._padded(tokens, self._before, 0), self._after + 1):
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+        pooled = self.initial(len(tokens))[1][0]
+        for piece in self.pieces(self._padded(tokens, self._before, 0), self._after + 1):
             # Each prefix has its last window, and then an ending of its own.
             lasts = piece.unfold(1, self._before + 1, 1)
             outputs = self._filtered(self._padded(lasts.flatten(0, 1), 0, self._after))
@@ -56,19 +56,19 @@ class Convolutional(Model):
             pooled = running[:, -1]
             yield torch.maximum(running, outputs.amax(3))
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         context = self.conv.weight.new_full((self._before, batch), self._edge, dtype=torch.long)
         return context, self.conv.weight.new_full((1, batch, self.conv.out_channels), -torch.inf)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         window = torch.cat([state[0], tokens[None]])
         return window[1:], torch.maximum(state[1], self._filtered(window.T)[..., 0])
 
-    def _top(self, state: State) -> Tensor:
+    def top(self, state: State) -> Tensor:
         ending = self._filtered(self._padded(state[0].T, 0, self._after))
         return torch.maximum(state[1][0], ending.amax(2))
 
-    def _features(self, state: State) -> Tensor:
+    def features(self, state: State) -> Tensor:
         return torch.cat([state[0].T.float(), state[1][0].clamp(min=-1).float()], 1)
 
     def _filtered(self, channels: Tensor) -> Tensor:
@@ -79,7 +79,7 @@ class Convolutional(Model):
         edges = channels.new_full((len(channels), before + after), self._edge)
         return torch.cat([edges[:, :before], channels, edges[:, before:]], 1)
 
-    def _pieces(self, channels: Tensor, copies: int = 1) -> Iterator[Tensor]:
+    def pieces(self, channels: Tensor, copies: int = 1) -> Iterator[Tensor]:
         """Overlapping so that each window is in exactly one."""
         size = self.conv.out_channels + self.conv.weight[0].numel()
         steps = max(1, _PIECE_VALUES // max(1, len(channels) * size * copies))

@@ -19,7 +19,7 @@ class Feedforward(Model):
     (batch, length + 1, hidden) pass through the module `hidden`.
     """
 
-    _unrolls = True
+    unrolls = True
     embedding: nn.Embedding
 
     def __init__(
@@ -33,7 +33,7 @@ class Feedforward(Model):
 
     def _windows(self, tokens: Tensor) -> Tensor:
         """(batch, length) -> the window after each prefix, (batch, length + 1, window)."""
-        return torch.cat([self._initial(len(tokens))[0].T, tokens], 1).unfold(1, self.window, 1)
+        return torch.cat([self.initial(len(tokens))[0].T, tokens], 1).unfold(1, self.window, 1)
 
     def _read(self, windows: Tensor) -> Tensor:
         values: Tensor = self.embedding(windows).flatten(-2)
@@ -41,26 +41,26 @@ class Feedforward(Model):
             values = layer(values).relu()
         return values
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         rows, windows = torch.arange(len(tokens), device=tokens.device), self._windows(tokens)
         if self.stepwise:
             hooked: Tensor = self.hidden(self._read(windows))
             return hooked[rows, lengths]
         return self._read(windows[rows, lengths])
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
         windows = self._windows(tokens)
         steps = max(1, _PIECE_VALUES // max(1, len(tokens) * self._values))
         for begin in range(0, tokens.shape[1], steps):
             tick(f"running the network: symbol {begin:,}" if begin else "")
             yield self._read(windows[:, begin + 1 : begin + 1 + steps])
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         table = self.embedding.weight
         return (table.new_full((self.window, batch), len(table) - 1, dtype=torch.long),)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         return (torch.cat([state[0][1:], tokens[None]]),)
 
-    def _top(self, state: State) -> Tensor:
+    def top(self, state: State) -> Tensor:
         return self._read(state[0].T)

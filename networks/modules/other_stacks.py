@@ -27,8 +27,8 @@ class _Controlled(OneWay):
         )
         self._width = width
 
-    def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        return Recognizer._advance(self, tokens, state)
+    def advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        return Recognizer.advance(self, tokens, state)
 
     def _gates(self, tokens: Tensor, hidden: Tensor, reading: Tensor) -> Tensor:
         tick()
@@ -52,11 +52,11 @@ class JoulinStack(_Controlled):
     def __init__(self, symbols: int, hidden: int, width: int) -> None:
         super().__init__(nn.RNN(symbols, hidden), width, read=2 * width, actions=3 * width)
 
-    def _initial(self, batch: int) -> State:
-        (hidden,) = super()._initial(batch)
+    def initial(self, batch: int) -> State:
+        (hidden,) = super().initial(batch)
         return hidden, hidden.new_full((2, batch, self._width), _EMPTY)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         (hidden,), cells = state
         hidden = torch.sigmoid(self._gates(tokens, hidden, torch.cat([cells[0], cells[1]], 1)))
         push, pop, stay = self.stack["action"](hidden).unflatten(1, (3, -1)).softmax(1).unbind(1)
@@ -80,11 +80,11 @@ class GrefenstetteStack(_Controlled):
     def __init__(self, symbols: int, hidden: int, width: int) -> None:
         super().__init__(nn.LSTM(symbols, hidden), width, read=width, actions=2)
 
-    def _initial(self, batch: int) -> State:
-        hidden, memory = super()._initial(batch)
+    def initial(self, batch: int) -> State:
+        hidden, memory = super().initial(batch)
         return hidden, memory, hidden.new_zeros(1, batch, self._width + 1)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         (hidden,), (memory,), cells = state
         vectors, strengths = cells[..., :-1], cells[..., -1:]
         above = pad(strengths[:-1].cumsum(0), (0, 0, 0, 0, 1, 0))

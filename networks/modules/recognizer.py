@@ -35,7 +35,7 @@ class _Stock(Model):
 
 
 class Recognizer(Model):
-    """Runs one way, by `_step` or `_advance`: each is defined by the other.
+    """Runs one way, by `step` or `advance`: each is defined by the other.
 
     Its state is the hidden state (layers, batch, hidden), then any cells or a stack (depth, batch,
     width).
@@ -44,57 +44,57 @@ class Recognizer(Model):
     LSTM's cells or a stack, `memory`. Forward hooks there can read and replace it.
     """
 
-    _unrolls = True
+    unrolls = True
 
     def __init__(self, readout: nn.Module, width: int) -> None:
         """`width` counts the values that one symbol takes, in and out."""
         super().__init__(readout)
         self.hidden, self.memory, self._values = nn.Identity(), nn.Identity(), width
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        last = self._top(self._initial(len(tokens)))
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+        last = self.top(self.initial(len(tokens)))
         begin, rows = 0, torch.arange(len(tokens), device=tokens.device)
-        for outputs in self._unroll_stepwise(tokens) if self.stepwise else self._unroll(tokens):
+        for outputs in self._unroll_stepwise(tokens) if self.stepwise else self.unroll(tokens):
             ends = (lengths - 1 - begin).clamp(0, outputs.shape[1] - 1)
             last = torch.where((lengths > begin)[:, None], outputs[rows, ends], last)
             begin += outputs.shape[1]
         return last
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
-        state = self._initial(len(tokens))
-        for piece in self._pieces(tokens):
-            outputs, state = self._advance(piece, state)
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+        state = self.initial(len(tokens))
+        for piece in self.pieces(tokens):
+            outputs, state = self.advance(piece, state)
             yield outputs
 
     def _unroll_stepwise(self, tokens: Tensor) -> Iterator[Tensor]:
-        state = self._initial(len(tokens))
+        state = self.initial(len(tokens))
         for column in tokens.T:
-            state = self._step(column, state)
+            state = self.step(column, state)
             state = (self.hidden(state[0]), *map(self.memory, state[1:]))
-            yield self._top(state)[:, None]
+            yield self.top(state)[:, None]
 
-    def _pieces(self, tokens: Tensor) -> Iterator[Tensor]:
+    def pieces(self, tokens: Tensor) -> Iterator[Tensor]:
         steps = max(1, min(_PIECE_STEPS, _PIECE_VALUES // max(1, len(tokens) * self._values)))
         for begin in range(0, tokens.shape[1], steps):
             tick(f"running the network: symbol {begin:,}" if begin else "")
             yield tokens[:, begin : begin + steps]
 
-    def _step(self, tokens: Tensor, state: State) -> State:
-        return self._advance(tokens[:, None], state)[1]
+    def step(self, tokens: Tensor, state: State) -> State:
+        return self.advance(tokens[:, None], state)[1]
 
-    def _top(self, state: State) -> Tensor:
+    def top(self, state: State) -> Tensor:
         return state[0][-1]
 
-    def _features(self, state: State) -> Tensor:
+    def features(self, state: State) -> Tensor:
         """Every layer's state, and the top of any stack."""
         return torch.cat([part[: len(state[0])].transpose(0, 1).flatten(1) for part in state], 1)
 
-    def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+    def advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         """Reads (batch, length > 0); gives the top layer (batch, length, hidden) and the state."""
         outputs = []
         for column in tokens.T:
-            state = self._step(column, state)
-            outputs.append(self._top(state))
+            state = self.step(column, state)
+            outputs.append(self.top(state))
         return torch.stack(outputs, 1), state
 
 
@@ -115,10 +115,10 @@ class Cell(Recognizer):
         for name, part in parts.items():
             self.add_module(name, part)
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         return (self.h0.repeat(1, batch, 1),)
 
-    def _step(self, tokens: Tensor, state: State) -> State:
+    def step(self, tokens: Tensor, state: State) -> State:
         tick()
         return (self._cell(self, tokens, state[0][0])[None],)
 
@@ -128,10 +128,10 @@ class OneWay(_Stock, Recognizer):
         super().__init__(readout, rnn.hidden_size + rnn.input_size)
         self._hold(rnn)
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         return self._rest(batch)
 
-    def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+    def advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
         inputs = self._inputs(tokens, self.rnn.input_size)
         outputs, after = self.rnn(inputs, state if len(state) > 1 else state[0])
         return outputs, after if len(state) > 1 else (after,)
@@ -150,7 +150,7 @@ class Bidirectional(_Stock):
         self._hold(rnn)
         self.hidden = nn.Identity()
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         tick()
         state = self._rest(len(tokens))
         empty = torch.cat([state[0][-2], state[0][-1]], 1)
@@ -165,7 +165,7 @@ class Bidirectional(_Stock):
             outputs, _ = pad_packed_sequence(self.rnn(packed, begin)[0], batch_first=True)
         outputs = self.hidden(outputs) if self.stepwise else outputs
         read = outputs[torch.arange(len(tokens), device=tokens.device), ends - 1]
-        if self._wiring.read_at == "ends":
+        if self.wiring.read_at == "ends":
             size = self.rnn.hidden_size
             read = torch.cat([read[:, :size], outputs[:, 0, size:]], 1)
         return torch.where((lengths > 0)[:, None], read, empty)

@@ -36,21 +36,21 @@ class StackRNN(OneWay):
         )
         self._width = width
 
-    def _initial(self, batch: int) -> State:
-        (hidden,) = super()._initial(batch)
+    def initial(self, batch: int) -> State:
+        (hidden,) = super().initial(batch)
         return hidden, hidden.new_zeros(1, batch, self._width)
 
-    def _advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
-        stack = _Blended(state[1], self._wiring.stack_depth)
+    def advance(self, tokens: Tensor, state: State) -> tuple[Tensor, State]:
+        stack = _Blended(state[1], self.wiring.stack_depth)
         outputs, after = self._control(tokens, state[0][0], stack)
         return outputs, (outputs[None, :, -1], cast(_Blended, after).cells)
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
-        (hidden,), cells = self._initial(len(tokens))
-        stack: _Stack = _Blended(cells, self._wiring.stack_depth)
-        if not torch.is_grad_enabled() and not self._wiring.stack_depth:
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+        (hidden,), cells = self.initial(len(tokens))
+        stack: _Stack = _Blended(cells, self.wiring.stack_depth)
+        if not torch.is_grad_enabled() and not self.wiring.stack_depth:
             stack = _Pointed(cells, tokens.shape[1])
-        for piece in self._pieces(tokens):
+        for piece in self.pieces(tokens):
             outputs, stack = self._control(piece, hidden, stack)
             hidden = outputs[:, -1]
             yield outputs

@@ -71,13 +71,13 @@ class Transformer(Model):
         self.embedding = nn.Embedding(symbols + 1, width)
         self.layers = nn.ModuleList(Layer(width, heads, inner or 4 * width) for _ in range(layers))
         self.hidden = nn.Identity()
-        self.causal = self._unrolls = causal
+        self.causal = self.unrolls = causal
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         rows = torch.arange(len(tokens), device=tokens.device)
         return self._stream(tokens, lengths)[rows, lengths * self.causal]
 
-    def _unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
         yield self._stream(tokens, tokens.new_full((len(tokens),), tokens.shape[1]))[:, 1:]
 
     def _stream(self, tokens: Tensor, lengths: Tensor) -> Tensor:

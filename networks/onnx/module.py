@@ -17,7 +17,7 @@ class InOnnxruntime(Model):
     def __init__(self, network: Network) -> None:
         super().__init__(nn.Identity())
         self._session = Session(export(network), network.source)
-        self._wiring, self._tokens = network.wiring, network.tokens
+        self.wiring, self.tokens = network.wiring, network.tokens
         self._symbols = torch.zeros(network.token_count, dtype=torch.long)
         self._symbols[network.tokens] = torch.arange(len(network.alphabet))
         self._width = 4 * len(network.units) + network.token_count
@@ -28,12 +28,12 @@ class InOnnxruntime(Model):
         # Every layer of attention but the last scores each pair of positions.
         self._pairs = attention.heads if attention and network.layers > 1 else 0
 
-    def _initial(self, batch: int) -> State:
+    def initial(self, batch: int) -> State:
         return (self._symbols.new_zeros(0, batch),)
 
-    def _summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
         """The graph does its own wiring, so it is given the symbols back."""
-        length, wiring = tokens.shape[1], self._wiring
+        length, wiring = tokens.shape[1], self.wiring
         symbols = self._symbols[tokens[:, len(wiring.before) : length - len(wiring.after)]]
         values = (length + 1) * (self._width + length * self._pairs) + self._matrix
         hint = f"this string has length {length:,}; a .safetensors file is run in pieces"

@@ -55,7 +55,7 @@ class Trials:
         module = network.to_torch()
         for symbols, labels in self.batches:
             hidden = torch.cat(
-                [module._initial(len(symbols))[0][-1][:, None], *module._unroll(symbols)], 1
+                [module.initial(len(symbols))[0][-1][:, None], *module.unroll(symbols)], 1
             )
             wrong = ((module.readout(hidden)[..., 0] > 0) != labels).any(0).nonzero()
             if len(wrong):

@@ -74,11 +74,11 @@ def test_a_stock_step_lies_in_the_box(name, to, dtype):
     module, equations, rows = network.to_torch(), Equations(network), 500
     state = tuple(
         torch.tensor(rng.uniform(0, 1, part.shape), dtype=part.dtype)
-        for part in module._initial(rows)
+        for part in module.initial(rows)
     )
     symbols = torch.tensor(rng.integers(len(network.alphabet), size=rows))
     with torch.no_grad():
-        after = module._step(symbols, state)
+        after = module.step(symbols, state)
     inputs = np.hstack(
         [*(part[0].double() for part in state), np.eye(len(network.alphabet))[symbols]]
     )
