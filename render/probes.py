@@ -129,7 +129,7 @@ def _prefixes(question: Question, strings: Array) -> tuple[Array, Array, list[Co
 def probed(network: Network, seen: Activations, steps: Array) -> Activations:
     """What probes are given. Attention averages, so a Transformer's counts are in its sums."""
     finite = {name: np.nan_to_num(a, posinf=0, neginf=0) for name, a in seen.items()}
-    if network.architecture == "transformer":
+    if network.metadata.attention:
         finite["sums"] = finite["summary"] * (steps[:, None] + 1)
     return finite
 

@@ -134,9 +134,7 @@ def _difference(machine: Machine, network: Network, length: int) -> String | Non
 
 
 def counter_machine(claim: CounterMachine) -> Iterator[Finding]:
-    networks = list(instances.networks(claim.machines, "lstm", claim.units, claim.seeds))
-    networks += [("comparer", instances.comparer())] if claim.comparer else []
-    for name, network in networks:
+    for name, network in instances.lstms(claim):
         if isinstance(network, Finding):
             yield network
             continue

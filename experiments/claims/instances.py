@@ -14,7 +14,7 @@ from hardwire.automata.loading import EXAMPLE, load_machine
 from hardwire.automata.machine import Machine
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base.errors import HardwireError
-from hardwire.experiments.claims.schema import Finding
+from hardwire.experiments.claims.schema import CounterMachine, Finding
 from hardwire.experiments.classification import network_for
 from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.dtypes import Array, arithmetic_named
@@ -47,6 +47,12 @@ def networks(
             yield name, no_network(f"{name} on {target}", error)
     for seed in range(seeds):
         yield f"seed {seed}", random_network(target, ("a", "b"), units, seed)
+
+
+def lstms(claim: CounterMachine) -> Iterator[tuple[str, Network | Finding]]:
+    yield from networks(claim.machines, "lstm", claim.units, claim.seeds)
+    if claim.comparer:
+        yield "comparer", comparer()
 
 
 def random_machine(seed: int, counters: Sequence[str] = ()) -> Machine:

@@ -11,7 +11,7 @@ from hardwire.networks.metadata import KEY, encode_metadata
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.attention import transformer
 from hardwire.networks.onnx.builder import Builder, model_of, typed
-from hardwire.networks.onnx.recurrent import OPERATORS, linear, recurrent, stack_rnn
+from hardwire.networks.onnx.recurrent import STOCK, linear, recurrent, stack_rnn
 
 
 def export(network: Network) -> onnx.ModelProto:
@@ -57,7 +57,7 @@ def _feedforward(op: Builder, network: Network, tokens: str) -> str:
 
 # Each takes tokens (batch, length) to what the readout sees (batch, some).
 _SUMMARIES: dict[str, Callable[[Builder, Network, str], str]] = {
-    **dict.fromkeys(OPERATORS, recurrent),
+    **dict.fromkeys(STOCK, recurrent),
     "stack-rnn": stack_rnn,
     "linear": linear,
     "cnn": _cnn,

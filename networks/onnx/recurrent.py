@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto
 
+from hardwire.networks.architectures.recurrent import Recurrent
+from hardwire.networks.architectures.registry import ARCHITECTURES
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.builder import Builder, typed
 
-# Each operator, where torch keeps each of its gates, and its attributes for one direction.
-OPERATORS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
-    "srnn": ("RNN", [0], {}),
-    "relu": ("RNN", [0], {}),
-    "gru": ("GRU", [1, 0, 2], {"linear_before_reset": 1}),
-    "lstm": ("LSTM", [0, 3, 1, 2], {}),
+# For each of torch's layers, ONNX's operator, where torch keeps each of its gates, and attributes.
+_OPERATORS: dict[str, tuple[str, list[int], dict[str, Any]]] = {
+    "torch.nn:RNN": ("RNN", [0], {}),
+    "torch.nn:GRU": ("GRU", [1, 0, 2], {"linear_before_reset": 1}),
+    "torch.nn:LSTM": ("LSTM", [0, 3, 1, 2], {}),
+}
+STOCK = {
+    name: a
+    for name, a in ARCHITECTURES.items()
+    if isinstance(a, Recurrent) and a.stock in _OPERATORS
 }
 
 
@@ -26,7 +32,7 @@ def layer(
     `names` end the tensors of each direction, such as "l0". This gives the outputs (length,
     directions, batch, hidden), and then the last state.
     """
-    operator, order, attributes = OPERATORS[architecture]
+    operator, order, attributes = _OPERATORS[STOCK[architecture].stock]
     if architecture == "relu":
         attributes = {"activations": ["Relu"] * len(names)}
 
@@ -53,7 +59,7 @@ def recurrent(op: Builder, network: Network, tokens: str) -> str:
     for k in range(network.layers):
         state = [
             _initial(op, network, name, tokens, k * len(ways), len(ways))
-            for name in ("h0", "c0")[: 1 + (network.architecture == "lstm")]
+            for name in STOCK[network.architecture].starts
         ]
         names = [f"l{k}{way}" for way in ways]
         outputs, last, *_ = layer(op, network.architecture, network.hidden, names, x, state)
