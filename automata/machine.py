@@ -16,7 +16,7 @@ from hardwire.base.strings import as_string
 if TYPE_CHECKING:
     from hardwire.base.files import PathLike
 
-Kind = Literal["dfa", "nfa", "counter", "pda", "pdfa"]
+Kind = Literal["dfa", "nfa", "counter", "pda", "pdfa", "moore", "mealy"]
 Probability = Fraction | float  # as it was written: a ratio or a decimal
 END = ""  # the end of a string, where it is listed among symbols
 
@@ -100,6 +100,7 @@ class Move:
     actions: tuple[Action, ...] = ()
     line: int = field(default=0, compare=False)
     probability: Probability | None = None  # in a pdfa, and never 0
+    output: str | None = None  # what it emits
 
     def text(self, symbols: Iterable[str] = ()) -> str:
         """The move's line in a machine file; `symbols`, if given, stand in for its own."""
@@ -108,7 +109,8 @@ class Move:
     def clause(self, symbols: Iterable[str] = ()) -> str:
         """The part of that line after `on`."""
         read = "eps" if self.symbol is None else " ".join(map(quote, symbols or [self.symbol]))
-        actions = " do " + ", ".join(map(str, self.actions)) if self.actions else ""
+        done = [*map(str, self.actions), *([f"emit {quote(self.output)}"] if self.output else [])]
+        actions = " do " + ", ".join(done) if done else ""
         return f"{read}{_if(self.guards)}{_with(self.probability)}{actions}"
 
     def effect(self, counter: str) -> tuple[bool, int]:
@@ -136,13 +138,18 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class Accept:
+    """Where a machine accepts or, if it has outputs, where it gives one."""
+
     state: str
     guards: tuple[Guard, ...] = ()
     line: int = field(default=0, compare=False)
     probability: Probability | None = None  # in a pdfa, of stopping there
+    output: str | None = None
 
     def text(self, states: Iterable[str] = ()) -> str:
         word = "accept" if self.probability is None else "stop"
+        if self.output is not None:
+            word = f"output {quote(self.output)}"
         return f"{word} {' '.join(map(quote, states or [self.state]))}{self.clause()}"
 
     def clause(self) -> str:
@@ -176,8 +183,8 @@ def allows_top(guards: Iterable[Guard], top: str | None) -> bool:
 class Machine(Drawn):
     """An automaton. Get one from `hardwire.load` or `hardwire.parse`; `str` gives its text.
 
-    `kind`, `name`, `alphabet`, `states`, `accepts`, `log_probability`, `save`, `to_automata_lib`
-    and `to_aalpy` are public. The rest is private.
+    `kind`, `name`, `alphabet`, `outputs`, `states`, `accepts`, `output`, `log_probability`, `save`,
+    `to_automata_lib` and `to_aalpy` are public. The rest is private.
     """
 
     kind: Kind
@@ -191,6 +198,8 @@ class Machine(Drawn):
     source: str = field(default="<machine>", compare=False)
     # An n-gram file's own probabilities. They need not sum to 1 until `distributions` is asked for.
     scores: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
+    # In the order of a network's logits. Such a machine "accepts" the strings that have an output.
+    outputs: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         limits.SYMBOLS.check(len(self.alphabet), self.place())
@@ -205,8 +214,12 @@ class Machine(Drawn):
                 name = str(move.symbol)
                 hint = suggestion(name, self.alphabet, "symbols")
                 raise HardwireError(f"unknown symbol {quote(name)}", self.place(move), hint=hint)
-        if self.kind in ("dfa", "counter"):
+        if self.kind in ("dfa", "counter", "moore", "mealy"):
             self._require_determinism()
+        if self.outputs or self.kind in ("moore", "mealy"):
+            from hardwire.automata.semantics.outputs import require_one_output
+
+            require_one_output(self)
         if self.kind == "pdfa" and not self.scores:
             self._require_distributions()
 
@@ -250,10 +263,19 @@ class Machine(Drawn):
         return rows
 
     @cached_property
-    def support(self) -> "Machine":
-        """For a pdfa, the dfa of the strings that have a probability. Any other is its own."""
-        if self.kind != "pdfa":
+    def moore(self) -> "Machine":
+        """The same outputs, given by states alone. Algorithms take this form, and no `emit`."""
+        if self.kind != "mealy" and not (self.outputs and any(m.output for m in self.moves)):
             return self
+        from hardwire.automata.semantics.outputs import moore_form
+
+        return moore_form(self)
+
+    @cached_property
+    def support(self) -> "Machine":
+        """For a pdfa, the dfa of the strings that have a probability; else the Moore form."""
+        if self.kind != "pdfa":
+            return self.moore
         return replace(
             self,
             kind="dfa",
@@ -308,7 +330,9 @@ class Machine(Drawn):
     def place(self, part: Move | Accept | None = None) -> Place:
         return Place(self.source, part.line, 0, part.text()) if part else Place(self.source)
 
-    def conflict(self, first: Move, second: Move, hint: str = "") -> HardwireError:
+    def conflict(
+        self, first: Move | Accept, second: Move | Accept, hint: str = ""
+    ) -> HardwireError:
         cause = "two moves can both apply"
         return HardwireError(cause, self.place(first), self.place(second), hint=hint)
 
@@ -317,6 +341,15 @@ class Machine(Drawn):
         from hardwire.automata.semantics.engines import engine
 
         return engine(self).accepts(as_string(string, self.alphabet))
+
+    def output(self, string: str | Iterable[str]) -> str | None:
+        """The output after the whole string, or None if there is none there."""
+        from hardwire.automata.semantics.interpreter import Interpreter
+
+        if not self.outputs:
+            raise HardwireError(f"this {self.kind} has no outputs; it accepts", self.place())
+        interpreter = Interpreter(self)
+        return interpreter.output(interpreter.run(as_string(string, self.alphabet)))
 
     def log_probability(self, string: str | Iterable[str], end: bool = True) -> float:
         """The natural log of a pdfa's probability of this string and, with `end`, of its end."""

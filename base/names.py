@@ -1,6 +1,7 @@
 """How names and symbols are written, in machine files and in strings."""
 
 import json
+from collections.abc import Iterable
 
 import regex
 
@@ -32,3 +33,18 @@ def unquote(token: str) -> str:
     name: str = json.loads(token, strict=False)
     name.encode()  # JSON lets half of a surrogate pair through, which no file could store
     return name
+
+
+class Names:
+    """Hands out names that are not yet taken."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self._next = dict.fromkeys(taken, 1)
+
+    def fresh(self, wanted: str) -> str:
+        name = wanted
+        while name in self._next:
+            name = f"{wanted}_{self._next[wanted]}"
+            self._next[wanted] += 1
+        self._next[name] = 1
+        return name

@@ -40,6 +40,7 @@ class _Version(msgspec.Struct):
 
 def machine_digest(machine: Machine) -> str:
     """Of the machine's parts, so that comments, layout and the order of lines do not matter."""
+    machine = machine.moore
     parts = [machine.alphabet, machine.counters, machine.depth, sorted(machine.starts)]
     lines = sorted({a.text() for a in machine.accepting} | {m.text() for m in machine.moves})
     return hashlib.sha256(msgspec.json.encode([parts, lines])).hexdigest()

@@ -31,7 +31,7 @@ _REMEMBERED = 2**20
 def viability(machine: Machine) -> Viability:
     if machine.kind == "pda" and machine.depth is None:
         return PushdownViability(machine).is_viable
-    if machine.kind in ("dfa", "nfa", "pdfa"):
+    if machine.kind in ("dfa", "nfa", "pdfa", "moore"):
         useful = useful_states(machine)
         return lambda config: config.state in useful
     return _Searched(machine).is_viable

@@ -16,12 +16,14 @@ def explore(
     like: Machine,
     start: _S,
     successors: Callable[[_S], Mapping[str, _S]],
-    accepting: Callable[[_S], bool],
+    answer: Callable[[_S], bool | str],
     name: Callable[[_S], str] | None = None,
+    outputs: tuple[str, ...] = (),
 ) -> Machine:
     """The dfa of all that `start` leads to, breadth first, with the name and alphabet of `like`.
 
-    Without `name`, its states are q0, q1 and so on.
+    Without `name`, its states are q0, q1 and so on. With `outputs` it is a Moore machine, and
+    `answer` gives a state's output, or False.
     """
     rank = {symbol: index for index, symbol in enumerate(like.alphabet)}
     arrows: list[tuple[_S, _S, str]] = []
@@ -37,17 +39,21 @@ def explore(
     states = list(walk([start], follow, limits.STATES, like.place(), progress=progress))
     names = {state: name(state) if name else f"q{n}" for n, state in enumerate(states)}
     moves = tuple(Move(names[source], names[target], symbol) for source, target, symbol in arrows)
-    accepts = tuple(Accept(names[state]) for state in states if accepting(state))
-    starts = (names[start],)
-    return Machine("dfa", like.name, like.alphabet, starts, accepts, moves, source=like.source)
+    answers = ((names[state], answer(state)) for state in states)
+    accepts = tuple(Accept(q, output=str(a) if outputs else None) for q, a in answers if a)
+    return Machine(
+        "moore" if outputs else "dfa", like.name, like.alphabet, (names[start],), accepts, moves,
+        source=like.source, outputs=outputs,
+    )  # fmt: skip
 
 
 def determinize(machine: Machine) -> Machine:
     """The subset construction. Each state is named after the configurations that it stands for."""
-    if machine.kind in ("dfa", "pdfa"):
+    if machine.kind in ("dfa", "pdfa", "moore", "mealy"):
         return machine.support
     subsets = Subsets(machine)
-    return explore(machine, subsets.start, subsets.successors, subsets.accepting, subsets.name)
+    rows = subsets.start, subsets.successors, subsets.answer, subsets.name
+    return explore(machine, *rows, machine.outputs)
 
 
 def reverse(machine: Machine) -> Machine:

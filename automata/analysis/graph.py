@@ -40,14 +40,15 @@ def reachable_states(machine: Machine) -> set[str]:
 
 
 def useful_states(machine: Machine) -> set[str]:
-    """The states on some path of arrows from a start to acceptance."""
+    """The states on some path of arrows from a start to acceptance, in the Moore form."""
+    machine = machine.moore
     backwards = ((move.target, move.source) for move in machine.moves)
     return reachable_states(machine) & reached(backwards, (a.state for a in machine.accepting))
 
 
 def doomed_states(machine: Machine) -> list[str]:
     """The states that arrows lead to from a start, and from which none lead to acceptance."""
-    return sorted(reachable_states(machine) - useful_states(machine))
+    return sorted(reachable_states(machine.moore) - useful_states(machine))
 
 
 def trim(machine: Machine) -> Machine:

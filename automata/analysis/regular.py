@@ -17,25 +17,29 @@ _Pair = tuple[int, int]
 
 
 def minimize(machine: Machine) -> Machine:
-    """The smallest partial dfa. A state is named after the first of those that it merges."""
+    """The smallest partial dfa or Moore machine. A state takes the first name of those merged."""
     dfa = trim(determinize(machine))
-    accepting = {accept.state for accept in dfa.accepting}
-    block_of = _equivalence(dfa, accepting)
+    answers: dict[str, bool | str] = dict.fromkeys(dfa.states, False)
+    answers |= {accept.state: accept.output or True for accept in dfa.accepting}
+    block_of = _equivalence(dfa, answers)
     first = {block_of[state]: state for state in reversed(dfa.states)}
     rows: dict[str, dict[str, str]] = defaultdict(dict)
     for move in dfa.moves:
         rows[move.source][str(move.symbol)] = first[block_of[move.target]]
-    return explore(dfa, dfa.starts[0], rows.__getitem__, accepting.__contains__, str)
+    return explore(dfa, dfa.starts[0], rows.__getitem__, answers.__getitem__, str, dfa.outputs)
 
 
-def _equivalence(dfa: Machine, accepting: set[str]) -> dict[str, int]:
-    """Hopcroft's refinement. Both first blocks are splitters, since moves may be missing."""
+def _equivalence(dfa: Machine, answers: dict[str, bool | str]) -> dict[str, int]:
+    """Hopcroft's refinement. All first blocks are splitters, since moves may be missing."""
     into: dict[str, list[Move]] = defaultdict(list)
     for move in dfa.moves:
         into[move.target].append(move)
-    blocks = [set(dfa.states) - accepting, set(accepting)]
-    block_of = {state: int(state in accepting) for state in dfa.states}
-    pending = [0, 1]
+    alike: dict[bool | str, set[str]] = defaultdict(set)
+    for state, answer in answers.items():
+        alike[answer].add(state)
+    blocks = list(alike.values())
+    block_of = {state: index for index, block in enumerate(blocks) for state in block}
+    pending = list(range(len(blocks)))
     while pending:
         tick(f"minimising: {len(blocks):,} classes")
         sources: dict[str | None, list[str]] = defaultdict(list)
@@ -89,7 +93,10 @@ def product(first: Machine, second: Machine, combine: Callable[[bool, bool], boo
 
 
 def shortest_difference(first: Machine, second: Machine, min_length: int = 0) -> String | None:
-    """A shortest string of at least `min_length` symbols that just one of the two accepts."""
+    """A shortest string of at least `min_length` symbols that just one of the two accepts.
+
+    Where `first` has outputs, it is one on which `first` has an output and `second` not the same.
+    """
     pairs = _Pairs(first, second)
 
     # A node is a pair of states and how many symbols are still owed.
@@ -97,7 +104,10 @@ def shortest_difference(first: Machine, second: Machine, min_length: int = 0) ->
         return ((s, (after, max(node[1] - 1, 0))) for s, after in pairs.successors(node[0]))
 
     def differs(node: tuple[_Pair, int]) -> bool:
-        return not node[1] and len(set(pairs.answers(node[0]))) == 2
+        (left, right), owed = node
+        expected = pairs.left.answer(left)
+        judged = not owed and bool(expected or not first.outputs)
+        return judged and expected != pairs.right.answer(right)
 
     def search(least: int) -> String | None:
         bounds = limits.PAIRS, first.place(), second.place()

@@ -7,10 +7,9 @@ from collections import defaultdict
 from hardwire.automata.formats.dot_labels import is_plain
 from hardwire.automata.formats.dot_states import MARKER
 from hardwire.automata.formats.dot_syntax import quoted
-from hardwire.automata.formats.drawing import Names
 from hardwire.automata.machine import Machine, Move
 from hardwire.automata.spec.printer import header_lines
-from hardwire.base.names import printable, quote
+from hardwire.base.names import Names, printable, quote
 
 _KEYWORDS = ("strict", "graph", "digraph", "subgraph", "node", "edge")
 

@@ -10,7 +10,7 @@ from pathlib import PurePath
 from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing, suggestion
-from hardwire.base.names import quote, unquote
+from hardwire.base.names import Names, quote, unquote
 from hardwire.base.progress import tick
 
 LABELS = ("literal", "list")
@@ -62,21 +62,6 @@ def with_alphabet(machine: Machine, alphabet: str | Sequence[str]) -> Machine:
 def not_an_acceptor(what: str, place: Place, hint: str = "") -> HardwireError:
     hint = hint or "Hardwire takes finite and pushdown automata, and regular expressions"
     return HardwireError(f"this is {what}", place, hint=hint)
-
-
-class Names:
-    """Hands out names that are not yet taken."""
-
-    def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._next = dict.fromkeys(taken, 1)
-
-    def fresh(self, wanted: str) -> str:
-        name = wanted
-        while name in self._next:
-            name = f"{wanted}_{self._next[wanted]}"
-            self._next[wanted] += 1
-        self._next[name] = 1
-        return name
 
 
 class Drawing:

@@ -5,13 +5,14 @@ from importlib import import_module
 from typing import Any
 
 from hardwire.automata.analysis.determinization import determinize
-from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Names, Reading, not_an_acceptor
+from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Reading, not_an_acceptor
 from hardwire.automata.formats.textbook import cannot_hold, finite_form, pushdown_form
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
 from hardwire.automata.machine import Accept, Machine, Move, Pop, Push, StackTest
 from hardwire.automata.semantics.engines import may_choose
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
+from hardwire.base.names import Names
 
 _OTHER_CLASSES = {
     "TM": "a Turing machine",

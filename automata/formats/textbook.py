@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hardwire.automata.analysis.determinization import determinize
-from hardwire.automata.formats.drawing import Names
 from hardwire.automata.machine import Guard, Machine, Move, allows_top
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning
+from hardwire.base.names import Names
 
 
 def cannot_hold(tool: str, what: str, machine: Machine, part: Move | None = None) -> HardwireError:

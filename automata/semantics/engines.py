@@ -23,7 +23,7 @@ class Engine(Protocol):
 
 def engine(machine: Machine) -> Engine:
     """Lists configurations one by one, unless there could be more of them than any bound."""
-    unbounded = machine.kind == "pda" and not machine.is_finite
+    unbounded = machine.kind == "pda" and not machine.is_finite and not machine.outputs
     return SharedStacks(machine) if unbounded and may_choose(machine) else Interpreter(machine)
 
 

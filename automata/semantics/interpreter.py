@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hardwire.automata.machine import Add, CounterTest, Guard, Machine, Move, Pop, Push
+from hardwire.automata.machine import Accept, Add, CounterTest, Guard, Machine, Move, Pop, Push
 from hardwire.base import limits
 from hardwire.base.progress import tick
 
@@ -71,15 +71,15 @@ class Interpreter:
     """Steps sets of configurations. Empty moves are taken before a symbol and before accepting."""
 
     def __init__(self, machine: Machine) -> None:
-        self.machine = machine
+        self.machine = machine = machine.moore
         self.start: Configs = frozenset(
             Config(state, (0,) * len(machine.counters)) for state in machine.starts
         )
         self._index = {counter: index for index, counter in enumerate(machine.counters)}
         self._has_empty_moves = any(symbol is None for _, symbol in machine.delta)
-        self._accepting: dict[str, list[tuple[Guard, ...]]] = {}
+        self._accepting: dict[str, list[Accept]] = {}
         for accept in machine.accepting:
-            self._accepting.setdefault(accept.state, []).append(accept.guards)
+            self._accepting.setdefault(accept.state, []).append(accept)
 
     def moves(self, config: Config, symbol: str | None) -> Iterator[tuple[Move, Config]]:
         """Each move on `symbol` that applies, and where it leads."""
@@ -109,20 +109,35 @@ class Interpreter:
             limits.CONFIGURATIONS.check(len(after), self.machine.place())
         return after
 
+    def answer(self, config: Config) -> bool | str:
+        """The output of `config` as it stands, or else whether it accepts."""
+        for accept in self._accepting.get(config.state, ()):
+            if self._hold(accept.guards, config):
+                return accept.output or True
+        return False
+
     def is_final(self, config: Config) -> bool:
         """Whether `config` accepts as it stands, before any empty move."""
-        return any(self._hold(guards, config) for guards in self._accepting.get(config.state, ()))
+        return bool(self.answer(config))
 
     def accepting(self, configs: Iterable[Config]) -> bool:
         return any(map(self.is_final, self.closure(configs)))
 
+    def output(self, configs: Iterable[Config]) -> str | None:
+        return next(
+            (a for a in map(self.answer, self.closure(configs)) if isinstance(a, str)), None
+        )
+
     def accepts(self, string: Iterable[str]) -> bool:
+        return self.accepting(self.run(string))
+
+    def run(self, string: Iterable[str]) -> Configs:
         configs = self.start
         for position, symbol in enumerate(string, 1):
             configs = self.step(configs, symbol)
             if position % 2**14 == 0:
                 tick(f"running the machine: symbol {position:,}")
-        return self.accepting(configs)
+        return configs
 
     def _hold(self, guards: tuple[Guard, ...], config: Config) -> bool:
         for guard in guards:

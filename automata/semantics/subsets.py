@@ -18,20 +18,25 @@ class Subsets:
         if not machine.is_finite:
             cause = "this takes a finite automaton, and counters or a stack have no bound"
             raise HardwireError(cause, machine.place())
+        machine = machine.moore
         self._machine, self._interpreter = machine, Interpreter(machine)
         self._symbols: dict[str, list[str | None]] = defaultdict(list)
         for state, symbol in machine.delta:
             self._symbols[state].append(symbol)
         self._configs: dict[Config, int] = {}
         self._config_list: list[Config] = []
-        self._arrows: dict[int, tuple[bool, dict[str | None, list[int]]]] = {}
+        self._arrows: dict[int, tuple[bool | str, dict[str | None, list[int]]]] = {}
         self._numbers: dict[frozenset[int], int] = {frozenset(): DEAD}
         self._members: list[frozenset[int]] = [frozenset()]
-        self._rows: dict[int, tuple[bool, dict[str, int]]] = {}
+        self._rows: dict[int, tuple[bool | str, dict[str, int]]] = {}
         self._size = 0
         self.start = self._subset({self._config(c) for c in sorted(self._interpreter.start)})
 
     def accepting(self, subset: int) -> bool:
+        return bool(self._row(subset)[0])
+
+    def answer(self, subset: int) -> bool | str:
+        """Its output, or else whether it accepts."""
         return self._row(subset)[0]
 
     def successors(self, subset: int) -> dict[str, int]:
@@ -42,29 +47,29 @@ class Subsets:
         configs = (self._config_list[member] for member in self._members[subset])
         return ", ".join(sorted(" ".join(map(quote, (c.state, *c.stack.word()))) for c in configs))
 
-    def _row(self, subset: int) -> tuple[bool, dict[str, int]]:
+    def _row(self, subset: int) -> tuple[bool | str, dict[str, int]]:
         if subset not in self._rows:
             closure, seen = list(self._members[subset]), set(self._members[subset])
-            accepting = False
+            answer: bool | str = False
             after: dict[str, set[int]] = defaultdict(set)
             for member in closure:
-                accepts, arrows = self._arrows.get(member) or self._explore(member)
-                accepting |= accepts
+                given, arrows = self._arrows.get(member) or self._explore(member)
+                answer = answer or given
                 for symbol, targets in arrows.items():
                     if symbol is not None:
                         after[symbol].update(targets)
                     else:
                         closure += [target for target in targets if target not in seen]
                         seen.update(targets)
-            self._rows[subset] = accepting, {s: self._subset(found) for s, found in after.items()}
+            self._rows[subset] = answer, {s: self._subset(found) for s, found in after.items()}
         return self._rows[subset]
 
-    def _explore(self, member: int) -> tuple[bool, dict[str | None, list[int]]]:
+    def _explore(self, member: int) -> tuple[bool | str, dict[str | None, list[int]]]:
         config, arrows = self._config_list[member], {}
         for symbol in self._symbols[config.state]:
             if targets := [self._config(c) for _, c in self._interpreter.moves(config, symbol)]:
                 arrows[symbol] = targets
-        self._arrows[member] = self._interpreter.is_final(config), arrows
+        self._arrows[member] = self._interpreter.answer(config), arrows
         return self._arrows[member]
 
     def _config(self, config: Config) -> int:

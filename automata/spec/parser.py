@@ -29,13 +29,24 @@ from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.names import quote
 
 _KINDS: tuple[str, ...] = (*get_args(Kind), "regex")
-_DECLARATIONS = ("alphabet", "states", "start", "accept", "stop", "counters", "depth", "pattern")
-_ONLY_IN = {"counters": "counter", "depth": "pda", "pattern": "regex", "stop": "pdfa"}
+_ONLY_IN = {
+    "stop": "pdfa",
+    "counters": "counter",
+    "depth": "pda",
+    "pattern": "regex",
+    "outputs": "moore mealy counter pda",
+    "output": "moore counter pda",
+}
+_DECLARATIONS = ("alphabet", "states", "start", "accept", *_ONLY_IN)
 
 
 def parse_machine(text: str, source: str = "<text>") -> Machine:
     limits.MACHINE_BYTES.check(len(text), Place(source))
     return _Reader(text, source).machine()
+
+
+def _is_emit(action: Tree[Token]) -> bool:
+    return action.data == "stack_action" and leaves(action)[0] == "emit"
 
 
 class _Reader:
@@ -53,6 +64,12 @@ class _Reader:
         self.alphabet = self._names("alphabet", required=True)
         self.counters = self._names("counters", required=self.kind == "counter")
         self.states = self._names("states", required=False)
+        self.outputs = self._names("outputs", required=self.kind in ("moore", "mealy"))
+        for line in self.declared["outputs"] if not self.outputs else ():
+            raise line.error("expected at least one output")
+        for line in self.declared["accept"] if self.outputs else ():
+            hint = "write `output VALUE STATE`, or `do emit VALUE` on a move"
+            raise line.error("a machine with outputs has no `accept`", line.lead[0], hint)
 
     def machine(self) -> Machine:
         if self.kind == "regex":
@@ -62,7 +79,7 @@ class _Reader:
             Accept(line.name(token), self._guards(line), line.place.line, self._probability(line))
             for line in self.declared["accept"] + self.declared["stop"]
             for token in line.names
-        )
+        ) + tuple(accept for line in self.declared["output"] for accept in self._output_line(line))
         starts = tuple(self._names("start", required=True))
         if not starts or (len(starts) > 1 and self.kind != "nfa"):
             hint = "only an nfa may have several" if starts else ""
@@ -74,8 +91,19 @@ class _Reader:
         alphabet, counters = tuple(self.alphabet), tuple(self.counters)
         return Machine(
             cast(Kind, self.kind), self.name, alphabet, starts, accepting, moves, counters,
-            self._depth(), source=self.source,
+            self._depth(), source=self.source, outputs=tuple(self.outputs),
         )  # fmt: skip
+
+    def _output_line(self, line: Statement) -> list[Accept]:
+        if len(line.names) < 2:
+            raise line.error("expected an output and its states", hint="as in `output even p`")
+        value, guards = self._output(line, line.names[0]), self._guards(line)
+        return [Accept(line.name(q), guards, line.place.line, output=value) for q in line.names[1:]]
+
+    def _output(self, line: Statement, token: Token) -> str:
+        if not self.outputs:
+            raise line.error("there is no `outputs` line to list this output", token)
+        return self._known(line, token, self.outputs, "output")
 
     def _regex(self) -> Machine:
         declared = self.declared
@@ -111,7 +139,7 @@ class _Reader:
             hint = suggestion(word, _DECLARATIONS, "statements")
             raise line.error(f"unknown statement {word}", word, hint)
         self._require_kind(_ONLY_IN.get(word, self.kind), line, word)
-        if word != "accept" and line.guards:
+        if word not in ("accept", "output") and line.guards:
             raise line.error(f"{word} takes no guards", word)
         if word == "accept" and self.kind == "pdfa":
             hint = "write `stop STATE with 0.5`: the probability that the string ends there"
@@ -128,9 +156,10 @@ class _Reader:
             raise line.error("there is no probability", hint="end the line as in `with 0.25`")
         return None
 
-    def _require_kind(self, kind: str, line: Statement, token: Token) -> None:
-        if kind != self.kind:
-            raise line.error(f"only a {kind} machine has this, and this is a {self.kind}", token)
+    def _require_kind(self, kinds: str, line: Statement, token: Token) -> None:
+        if self.kind not in kinds.split():
+            which = " or ".join(kinds.split())
+            raise line.error(f"only a {which} machine has this, and this is a {self.kind}", token)
 
     def _names(self, keyword: str, required: bool) -> dict[str, None]:
         """The names on all lines that begin with `keyword`, in order."""
@@ -142,8 +171,9 @@ class _Reader:
                 name = line.name(token)
                 if name in names:
                     raise line.error(f"{quote(name)} is listed twice", token)
-                if not name and keyword == "alphabet":
-                    raise line.error("a symbol cannot be empty", token)
+                if not name and keyword in ("alphabet", "outputs"):
+                    what = "a symbol" if keyword == "alphabet" else "an output"
+                    raise line.error(f"{what} cannot be empty", token)
                 names[name] = None
         return names
 
@@ -174,6 +204,9 @@ class _Reader:
         for line in self.declared["start"] + self.declared["accept"] + self.declared["stop"]:
             for token in line.names:
                 self._known(line, token, known, "state")
+        for line in self.declared["output"]:
+            for token in line.names[1:]:
+                self._known(line, token, known, "state")
         for line in self.move_lines if self.declared["states"] else ():
             for token in line.lead:
                 self._known(line, token, known, "state")
@@ -194,11 +227,20 @@ class _Reader:
             if symbols is None:
                 symbols = [symbol for symbol in self.alphabet if symbol not in named[source]]
             guards, chance = self._guards(line), self._probability(line)
-            actions = tuple(self._action(line, tree) for tree in line.actions)
-            number = line.place.line
-            moves += (Move(source, target, s, guards, actions, number, chance) for s in symbols)
+            actions = tuple(self._action(line, t) for t in line.actions if not _is_emit(t))
+            rest = guards, actions, line.place.line, chance, self._emitted(line)
+            moves += (Move(source, target, symbol, *rest) for symbol in symbols)
         # A repeated move is harmless, unless its probability would count twice.
         return tuple(moves if self.kind == "pdfa" else dict.fromkeys(moves))
+
+    def _emitted(self, line: Statement) -> str | None:
+        output = None
+        for word, *value in map(leaves, filter(_is_emit, line.actions)):
+            self._require_kind("mealy counter pda", line, word)
+            if output is not None or not value:
+                raise line.error("a move emits one output, as in `do emit 1`", word)
+            output = self._output(line, value[0])
+        return output
 
     def _symbols(self, line: Statement) -> Collection[str | None] | None:
         """What a move reads, or None for `else`."""
@@ -232,7 +274,7 @@ class _Reader:
         tokens = leaves(tree)
         if tree.data == "stack_action":
             if (str(tokens[0]), len(tokens)) not in (("push", 2), ("pop", 1)):
-                hint = "the actions are: n += 1, n -= 1, n = 0, push x, pop"
+                hint = "the actions are: n += 1, n -= 1, n = 0, push x, pop, emit x"
                 raise line.error("unknown action", tokens[0], hint)
             self._require_kind("pda", line, tokens[0])
             return Push(line.name(tokens[1])) if tokens[0] == "push" else Pop()
