@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike
+from hardwire.toolkit import classify, extract, report, sample, train
 
 if TYPE_CHECKING:
     from hardwire.automata.machine import Machine
@@ -25,14 +26,19 @@ __all__ = [
     "Network",
     "StackRNN",
     "Trace",
+    "classify",
     "compile",
+    "extract",
     "from_automaton",
     "from_torch",
     "load",
     "ngram",
     "parse",
+    "report",
+    "sample",
     "scramble",
     "trace",
+    "train",
 ]
 
 # Imported on first use, so that `import hardwire` costs neither torch nor NumPy.

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import hardwire
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import write_text
 from hardwire.base.string_files import read_strings
 from hardwire.base.strings import String, parse_string
 from hardwire.cli import exits
@@ -109,38 +109,20 @@ def trace_command(
 @verify_options()
 @dtype_option()
 @reading_flags
-def report_command(
-    machine: str,
-    net: str,
-    output: str,
-    strings: tuple[str, ...],
-    dtype: str | None,
-    reading: Any,
-    **options: Any,
-) -> int:
+def report_command(machine: str, net: str, output: str, reading: Any, **options: Any) -> int:
     """Verify NET against MACHINE, and write one offline page that explains the verdict.
 
     Exits as `verify` does.
     """
-    from hardwire.render.diagram import require_graphviz
-    from hardwire.render.report import report
+    from hardwire.render.reporting import require_page_name
     from hardwire.render.wording import headline
-    from hardwire.verify import Interrupted, verify
 
-    if not output.lower().endswith((".html", ".htm")):
-        raise HardwireError("a report's name must end in .html", Place(output))
-    require_graphviz()
+    require_page_name(output)
     guard_outputs((output, None))
     with progress():
         options["within"] = options["within"] and load_machine(options["within"], **reading)
-        narrowing = {key: options[key] for key in ("min_length", "within", "errors", "tolerance")}
-        pair = _pair(machine, net, dtype, reading, **narrowing)
-        typed = [_typed(string, pair) for string in strings]
-        try:
-            verdict = verify(pair.machine, pair.network, **options)
-        except Interrupted as stop:
-            verdict = stop.verdict
-        write_text(output, report(pair, verdict, typed))
+        key, network = load_machine(machine, **reading), load_network(net, **reading)
+        verdict = hardwire.report(key, network, output, **options).verdict
     say(f"{headline(verdict)}\nwrote {output}")
     return exits.OF_VERDICT[verdict.verdict]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+import hardwire
 from hardwire.cli import exits
 from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
 from hardwire.cli.terminal import complain, progress, say
@@ -25,14 +26,13 @@ def classify_command(
     Exits 0, or 3 if the work was cut short.
     """
     from hardwire.automata.loading import require_savable
-    from hardwire.experiments.classification import classify
 
     guard_outputs((output, None))
     with progress():
         loaded = load_machine(machine, **reading)
         if output:
             require_savable(output, loaded.alphabet)
-        found = classify(loaded, time, not no_architectures)
+        found = hardwire.classify(loaded, architectures=not no_architectures, time=time)
     say(json.dumps(found.to_json()) if as_json else found)
     if output and found.dfa:
         found.dfa.save(output)

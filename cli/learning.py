@@ -1,19 +1,14 @@
 """The commands `train` and `extract`."""
 
 import json
-import math
 import os
-import time
-from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 import hardwire
-from hardwire.base.errors import Place
 from hardwire.base.outputs import CHECKPOINT
-from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.cli import exits
 from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
 from hardwire.cli.options import HEADS
@@ -22,7 +17,6 @@ from hardwire.cli.terminal import complain, progress, say
 if TYPE_CHECKING:
     from hardwire.experiments.training.driver import Outcome
 
-_REPAIR_SECONDS = 300
 _SIZE, _NATURAL = click.IntRange(1, 2**31), click.IntRange(0, 2**53)
 _ENDINGS = {
     "fitted": "",
@@ -43,7 +37,6 @@ _ENDINGS = {
 @click.option("-o", "--output", metavar="NET", required=True, help="A network file.")
 @click.option(
     "--arch",
-    "architecture",
     metavar="NAME",
     help="srnn, relu, gru, lstm, stack-rnn, joulin-stack, grefenstette-stack, linear, cnn, "
     "feedforward or transformer.",
@@ -84,54 +77,22 @@ def train_command(source: str, output: str, init: str | None, reading: Any, **op
 
     Exits 2 if training diverges. With --repair, it exits as `verify` does.
     """
-    from hardwire.automata.formats.drawing import split_symbols
-    from hardwire.experiments.training.driver import PREPARING_SECONDS, Drawn, train
-    from hardwire.experiments.training.folders import read_dataset
-    from hardwire.experiments.training.initialise import Design
-    from hardwire.experiments.training.run import Schedule
-    from hardwire.verify.dataset import Dataset
+    from hardwire.experiments.training.options import NeverBegan
 
-    def given_to(kind: Any) -> dict[str, Any]:
-        return {field.name: options[field.name] for field in fields(kind) if field.name in options}
-
-    if not (init or options["architecture"]):
-        raise click.UsageError("give --arch, or --init")
-    repair = options["repair"] or options["repair_to"] is not None
-    if options["time"] is None:
-        options["time"] = _REPAIR_SECONDS if repair else math.inf
     guard_outputs((output, None), (f"{output}.checkpoint", CHECKPOINT))
-
-    def read() -> "tuple[Drawn | Dataset, Design | hardwire.Network]":
-        start: Design | hardwire.Network = Design(**given_to(Design))
-        if init:
-            _refuse(given_to(Design), "--init keeps its network's form")
-            start = load_network(init, **reading)
-        if os.path.isdir(source):
-            _refuse(given_to(Drawn), "a folder's strings are already drawn")
-            alphabet = reading["alphabet"] and split_symbols(reading["alphabet"], Place(source))
-            return read_dataset(source, alphabet, continuations=start.head == "next"), start
-        return Drawn(load_machine(source, **reading), **given_to(Drawn)), start
-
-    others = {name: options[name] for name in ("repair_to", "threshold", "resume")}
-    schedule, began = Schedule(**given_to(Schedule)), time.monotonic()
+    source_of = click.get_current_context().get_parameter_source
+    given = {k: v for k, v in options.items() if source_of(k) == ParameterSource.COMMANDLINE}
     try:
         with progress():
-            with time_limit(max(schedule.time, PREPARING_SECONDS)):
-                data, start = read()
-            schedule = replace(schedule, time=schedule.time - (time.monotonic() - began))
-            outcome = train(data, start, schedule, repair=repair, output=output, **others)
-    except OutOfTime:
-        complain("note", "the time ran out before training began, so nothing was written")
+            start = load_network(init, **reading) if init else None
+            if os.path.isdir(source):
+                given["alphabet"] = reading["alphabet"]
+            data = source if os.path.isdir(source) else load_machine(source, **reading)
+            outcome = hardwire.train(data, init=start, output=output, **given)
+    except NeverBegan as error:
+        complain("note", error)
         return exits.UNKNOWN
-    return _report(outcome, output, repair)
-
-
-def _refuse(names: Any, why: str) -> None:
-    context = click.get_current_context()
-    for option in context.command.params:
-        given = context.get_parameter_source(str(option.name)) == ParameterSource.COMMANDLINE
-        if given and option.name in names:
-            raise click.UsageError(f"{option.opts[0]} does not apply: {why}")
+    return _report(outcome, output, options["repair"] or options["repair_to"] is not None)
 
 
 def _report(outcome: "Outcome", output: str, repair: bool) -> int:
@@ -176,14 +137,13 @@ def extract_command(
     Exits as `verify` does on that DFA and the network.
     """
     from hardwire.automata.loading import require_savable
-    from hardwire.experiments.extraction import extract
 
     guard_outputs((output, None))
     with progress():
         network = load_network(net, **reading)
         if output:
             require_savable(output, network.alphabet)
-        found = extract(network, **options)
+        found = hardwire.extract(network, **options)
     machine, verdict = found.machine, found.verdict
     if as_json:
         say(json.dumps(verdict.to_json() | {"machine": str(machine), "stopped": found.stopped}))

@@ -4,8 +4,6 @@ from typing import Any
 
 import click
 
-import hardwire
-from hardwire.base.strings import format_string
 from hardwire.cli.inputs import guard_outputs, load_inspectable, reading_flags
 from hardwire.cli.terminal import progress, say
 
@@ -28,22 +26,14 @@ def sample_command(
 
     From a language model (a pdfa, or a network with the head lm), generate strings instead.
     """
-    from hardwire.experiments.likelihood import is_language_model
-    from hardwire.experiments.sampling import draw
-    from hardwire.verify.dataset import dataset_files, require_new_folder, write_dataset
+    from hardwire.experiments.sampling import Strings
+    from hardwire.verify.dataset import dataset_files, require_new_folder
 
     if output and not force:
         require_new_folder(output, "name a new one, or add --force")
     guard_outputs(*dataset_files(output))
     with progress():
-        loaded = load_inspectable(source, **reading)
-        labelled, generated = draw(loaded, **drawing), is_language_model(loaded)
+        drawn = Strings(load_inspectable(source, **reading), **drawing)
         if output:
-            machine = loaded if isinstance(loaded, hardwire.Machine) and not generated else None
-            write_dataset(output, labelled, machine)
-    if output:
-        accepted = f", {sum(label is True for _, label in labelled):,} accepted"
-        say(f"wrote {output}: {len(labelled):,} strings{'' if generated else accepted}")
-    else:
-        rows = (("" if generated else f"{y:d} ", string) for string, y in labelled)
-        say("\n".join(label + format_string(string, loaded.alphabet) for label, string in rows))
+            drawn.save(output, force)
+    say(f"wrote {output}: {drawn.summary()}" if output else drawn)

@@ -9,6 +9,7 @@ from typing import Any
 from hardwire.automata.analysis.regular import minimize
 from hardwire.automata.formats.libraries import from_automaton
 from hardwire.automata.machine import Machine
+from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
 from hardwire.base.progress import OutOfTime, seconds_left, tick, time_limit
 from hardwire.base.strings import String
@@ -35,6 +36,8 @@ def extract(
     """`question` holds keywords of `verify`. If every hypothesis is refuted, this gives the first
     of those whose counterexample is longest, since the later ones only add the network's drift.
     """
+    if not isinstance(network, Network):
+        raise HardwireError(f"expected a Network, not {type(network).__name__}")
     if network.head != "accept":
         raise network.error(f"`extract` takes the head `accept`, and this is `{network.head}`")
     with needing("aalpy"):

@@ -3,8 +3,9 @@
 import random
 import warnings
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import accumulate
+from typing import cast
 
 import numpy as np
 
@@ -12,17 +13,81 @@ from hardwire.automata.machine import END, Machine
 from hardwire.automata.sampling.sampler import sample
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
+from hardwire.base.files import PathLike
+from hardwire.base.outputs import guard
 from hardwire.base.progress import tick
-from hardwire.base.strings import String
+from hardwire.base.strings import String, format_string
 from hardwire.experiments.likelihood import is_language_model
 from hardwire.networks.network import Network
-from hardwire.verify.dataset import Label
+from hardwire.verify.dataset import (
+    Answers,
+    Dataset,
+    Example,
+    Label,
+    dataset_files,
+    require_new_folder,
+    write_dataset,
+)
 
 # A string, and whether the model ended it there. Otherwise it was cut at the greatest length.
 Generated = tuple[String, bool]
 
+UNLABELLED = -100  # the label that torch's cross-entropy ignores
 _PATIENCE = 10_000  # draws in a row that are too short
 _BATCH = 64
+
+
+class Strings:
+    """What `sample` draws. The command prints or saves it, and `Sample` hands it to torch."""
+
+    def __init__(
+        self, source: Machine | Network, count: int, min_length: int, max_length: int, seed: int
+    ) -> None:
+        if count < 1 or seed < 0:
+            raise HardwireError("the count must be positive, and the seed not negative")
+        self.alphabet, self.min_length, self._source = source.alphabet, min_length, source.source
+        # None for a language model, whose strings are their own labels.
+        self.machine = None if is_language_model(source) else cast(Machine, source)
+        self._labelled = draw(source, count, min_length, max_length, seed)
+        self.strings = [string for string, _ in self._labelled]
+        self.classes = ("reject", "accept") if self.machine else (*self.alphabet, END)
+
+    def prefix_labels(self, index: int) -> list[int]:
+        """For each prefix of a string, from the empty one, an index into `classes`."""
+        string, label = self._labelled[index]
+        if self.machine is None:
+            end = len(self.alphabet) if label is True else UNLABELLED
+            return [*map(self.alphabet.index, string), end]
+        return [int(answer > 0) for (answer,) in self._answers.along(string)]
+
+    @cached_property
+    def _answers(self) -> Answers:
+        return Answers(cast(Machine, self.machine), "accept", None)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A DataLoader's workers may get a pickled copy, and a cache of functions has none."""
+        return {name: value for name, value in vars(self).items() if name != "_answers"}
+
+    def dataset(self) -> Dataset:
+        return Dataset(self._source, self.alphabet, [Example(*row) for row in self._labelled])
+
+    def save(self, folder: PathLike, force: bool = False) -> None:
+        """Writes a folder in FLaRe's layout. Only with `force` may it hold anything already."""
+        if not force:
+            require_new_folder(folder, "name a new one, or add --force")
+        guard(dataset_files(folder), [self._source])
+        write_dataset(folder, self._labelled, self.machine)
+
+    def summary(self) -> str:
+        accepted = f", {sum(label is True for _, label in self._labelled):,} accepted"
+        return f"{len(self.strings):,} strings{accepted if self.machine else ''}"
+
+    def __str__(self) -> str:
+        rows = ((f"{y:d} " if self.machine else "", string) for string, y in self._labelled)
+        return "\n".join(label + format_string(string, self.alphabet) for label, string in rows)
+
+    def __repr__(self) -> str:
+        return f"<sample: {self.summary()}>"
 
 
 def draw(

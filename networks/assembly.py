@@ -18,7 +18,7 @@ class Undrawn(TorchFunctionMode):
         return None if func is nn.init.normal_ else func(*args, **kwargs or {})
 
 
-def assemble(network: Network, stepwise: bool) -> Model:
+def assemble(network: Network, stepwise: bool, prefixes: bool) -> Model:
     def readout(inputs: int) -> nn.Module:
         if "readout.weight" in network.tensors:
             return nn.Linear(inputs, network.logit_count)
@@ -36,4 +36,5 @@ def assemble(network: Network, stepwise: bool) -> Model:
             setattr(module, name, torch.empty(network.tensors[name].shape))
     module.load_state_dict({name: to_tensor(t) for name, t in network.tensors.items()}, assign=True)
     module.stepwise, module.wiring, module.tokens = stepwise, network.wiring, network.tokens
+    module.prefixes = prefixes
     return module.eval()

@@ -14,7 +14,8 @@ State = tuple[Tensor, ...]
 class Model(nn.Module):
     """Maps int64 symbols (batch, length), with optional `lengths` (batch), to logits (batch).
 
-    A readout with several outputs gives (batch, outputs).
+    A readout with several outputs gives (batch, outputs). With `prefixes`, a dimension of
+    1 + length follows the batch: the logits after each prefix, from the empty one.
 
     An architecture need only define `summary`, and its state is then the tokens themselves. One
     that can do better also defines `initial`, `step` and `top`, or `unroll`, or all four.
@@ -26,7 +27,7 @@ class Model(nn.Module):
         super().__init__()
         self.readout = readout
         self.embedding: nn.Embedding | None = None
-        self.stepwise = False
+        self.stepwise = self.prefixes = False
         self.wiring = Wiring()
         self.tokens: list[int] | None = None  # the input of each symbol, if not its own number
 
@@ -38,8 +39,22 @@ class Model(nn.Module):
             raise ValueError(f"lengths must be {batch} numbers from 0 to {length}")
         # Padding may hold anything, such as -100.
         symbols = symbols * (torch.arange(length, device=symbols.device) < lengths[:, None])
-        logits: Tensor = self.readout(self.summary(*self.wired(symbols, lengths.long())))
+        if self.prefixes:
+            seen = self.summaries(symbols)
+        else:
+            seen = self.summary(*self.wired(symbols, lengths.long()))
+        logits: Tensor = self.readout(seen)
         return logits.squeeze(-1)
+
+    def summaries(self, symbols: Tensor) -> Tensor:
+        """What the readout sees of each prefix, from the empty one: (batch, 1 + length, some)."""
+        batch, length = symbols.shape
+        if self.unrolls and not self.wiring.after:  # each prefix needs end tokens of its own
+            tokens, _ = self.wired(symbols, symbols.new_zeros(batch))
+            first = self.top(self.initial(batch))[:, None]
+            return torch.cat([first, *self.unroll(tokens)], 1)[:, len(self.wiring.before) :]
+        cut = (self.wired(symbols[:, :n], symbols.new_full((batch,), n)) for n in range(length + 1))
+        return torch.stack([self.summary(*prefix) for prefix in cut], 1)
 
     def store_start(self) -> None:
         """Makes any initial state a tensor of the module, which training can then change."""

@@ -199,11 +199,11 @@ class Network(Drawn):
 
         save_network(self, path)
 
-    def to_torch(self, stepwise: bool = False) -> "Model":
-        """A module from int64 symbols (batch, length), with optional `lengths`, to logits."""
+    def to_torch(self, stepwise: bool = False, prefixes: bool = False) -> "Model":
+        """A module from int64 symbols (batch, length) to logits: the last, or all `prefixes`."""
         from hardwire.networks.assembly import assemble
 
-        return assemble(self, stepwise)
+        return assemble(self, stepwise, prefixes)
 
     def __repr__(self) -> str:
         return f"<{self.architecture}: {len(self.units):,} units, {self.dtype}>"

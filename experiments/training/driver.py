@@ -1,6 +1,7 @@
 """`train`: from a machine or a dataset to a network, and with repair, on to a verdict."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
@@ -11,6 +12,7 @@ from hardwire.automata.sampling.sampler import sample
 from hardwire.base.errors import HardwireError, Place, within_memory
 from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
+from hardwire.base.strings import String
 from hardwire.experiments.sampling import generate
 from hardwire.experiments.training import checkpoint
 from hardwire.experiments.training.dataset import Lesson, Teacher, batches
@@ -42,10 +44,13 @@ class Drawn:
     count: int = 2000
     min_length: int = 0
     max_length: int = 20
+    strings: Sequence[String] | None = None  # if they were drawn beforehand
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`network`, `verdict`, `ending`, `epochs` and `counterexamples` are public."""
+
     network: Network
     measure: Measure
     verdict: Verdict | None  # on this very network
@@ -151,6 +156,8 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
     teacher = Teacher(network)
     if isinstance(data, Dataset):
         return teacher.from_dataset(data)
+    if data.strings is not None:
+        return teacher.from_machine(data.machine, _teachable(data, network), prefixes)
     machine, count, shortest, longest = data.machine, data.count, data.min_length, data.max_length
     if machine.kind == "pdfa" and network.head_type.is_model:
         return teacher.from_text(generate(machine, count, longest, seed, shortest))
@@ -161,6 +168,12 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
     for _ in range(wild):
         strings.append(tuple(rng.choices(machine.alphabet, k=rng.randint(shortest, longest))))
     return teacher.from_machine(machine, rng.sample(strings, count), prefixes)
+
+
+def _teachable(data: Drawn, network: Network) -> Sequence[String]:
+    """What comes next is learnt from accepted strings alone."""
+    strings = data.strings or ()
+    return list(filter(data.machine.accepts, strings)) if network.head_type.predicts else strings
 
 
 def _ending(run: Run, repairer: Repairer | None, loss: float, seconds: float) -> Ending:
