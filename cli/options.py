@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 DTYPES = ("float64", "float32", "bfloat16", "float16")
-HEADS = ("accept", "next", "lm")
+HEADS = ("accept", "class", "next", "lm")
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "method": {

@@ -43,7 +43,7 @@ def compile_machine(
 ) -> Compiled:
     if mask is not None and to != "transformer":
         raise HardwireError("only a transformer has a mask", hint="add --to transformer")
-    head = choose_head(machine, head, to, bidirectional)
+    machine, head = machine.moore, choose_head(machine, head, to, bidirectional)
     if bidirectional:
         return _either_way(machine.support, choose_target(machine, to), dtype)
     target, arithmetic = choose_target(machine, to), arithmetic_named(dtype)

@@ -56,8 +56,8 @@ class Decision(NamedTuple):
 
 def best_of_others(logits: Array) -> Array:
     """For each logit, the greatest of the rest."""
-    if logits.shape[-1] == 2:
-        return logits[..., ::-1]
+    if logits.shape[-1] <= 2:
+        return logits[..., ::-1] if logits.shape[-1] == 2 else np.full_like(logits, -np.inf)
     ranked = np.sort(logits)
     return np.where(logits == ranked[..., -1:], ranked[..., -2:-1], ranked[..., -1:])
 
@@ -70,6 +70,8 @@ class Oracle(Protocol):
 
     def accepts(self, state: Any) -> bool: ...
 
+    def output(self, state: Any) -> str | None: ...
+
     def is_viable(self, state: Any, away: Any) -> bool:
         """False only if no accepted string begins this way."""
 
@@ -77,9 +79,22 @@ class Oracle(Protocol):
         """For each output, a sign as in `Head.demand`: whether that symbol may come next."""
 
 
+class Specified(Protocol):
+    """As much of a machine as says which heads suit it."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def outputs(self) -> tuple[str, ...]: ...
+
+    def place(self) -> Place: ...
+
+
 class Head(ABC):
     predicts: ClassVar[bool] = False  # its outputs are the next symbols, at each step of a string
     is_model: ClassVar[bool] = False  # it gives strings a probability, and learns from text
+    classifies: ClassVar[bool] = False  # its outputs are those of a machine with outputs
     judged: ClassVar[str] = "{} string"  # completes "they agree on", with "every" or "any"
     says: ClassVar[tuple[str, str]] = "says", "answer so far"  # in a word, and in a few
     duty: ClassVar[str]  # completes "the network should"
@@ -163,6 +178,42 @@ def by_acceptance(logits: int, accept_class: int) -> Decision:
     return Decision((0,)) if logits == 1 else Decision((accept_class,), "best", argmax=True)
 
 
+class Class(Head):
+    """A machine's output, by the logit that is strictly the largest. A tie gives no output."""
+
+    classifies = True
+    judged = "the output of {} string"
+    says = "outputs", "output"
+    duty = "give the machine's output, wherever that has one"
+
+    def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
+        return ()  # a checkpoint's logits go by number until a machine or a description names them
+
+    def decision(self, network: "Network") -> Decision:
+        if network.wiring.threshold:
+            raise network.error("only an `lm` has a threshold")
+        if network.wiring.outputs is None:
+            return Decision(tuple(range(network.logit_count)), "best")
+        return Decision(named_columns(network), "best")
+
+    def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
+        right = machine.output(state)
+        if right is not None and right not in outputs:
+            raise HardwireError(f"the network has no logit for the output {quote(right)}")
+        return [int(output == right) for output in outputs]
+
+    def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
+        return bool(state)
+
+    def answer(self, outputs: Outputs, scores: Array) -> Any:
+        for winner in np.flatnonzero(np.asarray(scores) > 0).tolist():
+            return outputs[winner] if outputs else str(winner)
+        return None
+
+    def difference(self, output: str, yes: bool, score: float) -> str:
+        return f"the machine outputs {quote(output)}, and the network does not"
+
+
 class Next(Head):
     """By a logit above 0, each symbol that may follow a prefix of an accepted string."""
 
@@ -229,10 +280,28 @@ def named_columns(network: "Network") -> tuple[int, ...]:
     return tuple(network.outputs.values())
 
 
-HEADS: dict[str, Head] = {"accept": Accept(), "next": Next(), "lm": LanguageModel()}
+HEADS: dict[str, Head] = {
+    "accept": Accept(),
+    "class": Class(),
+    "next": Next(),
+    "lm": LanguageModel(),
+}
 
 
 def head_named(name: str, *places: Place) -> Head:
     if name not in HEADS:
         raise HardwireError(f"unknown head {name}", *places, hint=suggestion(name, HEADS, "heads"))
     return HEADS[name]
+
+
+def default_head(machine: Specified) -> str:
+    return "class" if machine.outputs else "lm" if machine.kind == "pdfa" else "accept"
+
+
+def require_suited(head: str, machine: Specified) -> None:
+    if machine.outputs and not head_named(head).classifies:
+        cause = f"a machine with outputs takes the head `class`, not `{head}`"
+        raise HardwireError(cause, machine.place())
+    if head_named(head).classifies and not machine.outputs:
+        cause = f"the head `{head}` needs a machine with outputs, and this {machine.kind} has none"
+        raise HardwireError(cause, machine.place())

@@ -20,8 +20,8 @@ class Runtime:
     """Symbols are indices into the network's alphabet.
 
     A *score* is a float64 that says yes if it is above 0. The head `accept` has one for a string;
-    `next` and `lm` have one for each of `network.outputs`. With no threshold, those of an `lm` are
-    log probabilities.
+    the others have one for each of `network.outputs`. With no threshold, those of an `lm` are log
+    probabilities.
     """
 
     def __init__(self, network: Network, device: str = "cpu") -> None:
@@ -110,6 +110,8 @@ class Runtime:
 
     def _scores(self, logits: torch.Tensor) -> Array:
         network, logits = self.network, logits.double().cpu()
+        if network.head_type.classifies:
+            return network.decision.scores(logits.numpy())
         if network.head == "lm":
             logits = logits.log_softmax(-1) - math.log(network.wiring.threshold or 1)
         if network.head != "accept":

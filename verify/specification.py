@@ -4,14 +4,15 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from hardwire.automata.analysis.coreachability import Viability, viability
 from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.engines import Engine, engine
 from hardwire.automata.semantics.interpreter import Interpreter
-from hardwire.networks.heads import Head, Outputs, head_named
+from hardwire.base.errors import HardwireError
+from hardwire.networks.heads import Head, Outputs, head_named, require_suited
 
 Errors = Literal["both", "false-accepts", "false-rejects"]
 # The machine's state and that of `within`. Either is falsy once it can accept nothing more.
@@ -33,6 +34,12 @@ class Question:
     listed: bool = False  # positions must hold plain sets of configurations, whatever the machine
     # If set, each output is held to a pdfa's probability, after every prefix that is possible.
     tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "machine", self.machine.moore)
+        require_suited(self.head, self.machine)
+        if self.machine.outputs and self.errors != "both":
+            raise HardwireError(f"outputs are compared here, so there are no {self.errors}")
 
     @cached_property
     def engine(self) -> Engine:
@@ -95,6 +102,9 @@ class Question:
 
     def accepts(self, state: Any) -> bool:
         return self.engine.accepting(state)
+
+    def output(self, state: Any) -> str | None:
+        return cast(Interpreter, self.engine).output(state)
 
     def is_viable(self, state: Any, away: Away) -> bool:
         if away is None or self.machine.is_finite:

@@ -17,6 +17,7 @@ from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.base.walks import walk
 from hardwire.compiler.frontend.cover import Label, cover
+from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.frontend.pushdown import stack_units
 from hardwire.compiler.ir.circuit import Circuit, one_of
 
@@ -54,7 +55,7 @@ def tally_circuit(machine: Machine, height: int, legal: Sequence[Sequence[Accept
     control = cover(arrows, [name(*start)], height, machine.place())
 
     outputs = []
-    for conditions in (*legal, machine.accepting):
+    for conditions in (*legal, *answer_conditions(machine)):
         guards: dict[str, list[tuple[Guard, ...]]] = defaultdict(list)
         for accept in conditions:
             guards[accept.state].append(accept.guards)
@@ -62,13 +63,7 @@ def tally_circuit(machine: Machine, height: int, legal: Sequence[Sequence[Accept
         outputs.append((one_of(unit for held in final for unit in control.into[name(*held)]),))
     units, pushes = stack_units(control, _CELLS)
     return Circuit(
-        machine.alphabet,
-        units,
-        outputs[-1],
-        cells=_CELLS,
-        pushes=pushes,
-        tally=(counter, scale),
-        next=tuple(outputs[:-1]),
+        machine.alphabet, units, tuple(outputs), cells=_CELLS, pushes=pushes, tally=(counter, scale)
     )
 
 

@@ -16,6 +16,7 @@ from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.compiler.frontend.cover import Label, cover
+from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.ir.circuit import Circuit, Clause, Counter, Signs, one_of
 from hardwire.compiler.ir.expressions import Linear, total
 from hardwire.compiler.ir.signs import ANY, thresholds, union_of
@@ -52,9 +53,10 @@ def counting_circuit(
             for signs in thresholds(box):
                 arrows[Label(target, signs)].append((source, symbol))
     control = cover(arrows, [form.names[form.start]], height, machine.place())
-    *marks, accept = (_clauses(form, c, control.into) for c in (*legal, form.machine.accepting))
+    conditions = *legal, *answer_conditions(form.machine)
+    logits = tuple(_clauses(form, each, control.into) for each in conditions)
     counters = tuple(form.counter(name, control.into) for name in form.tested)
-    return Circuit(machine.alphabet, control.units, accept, counters, next=tuple(marks))
+    return Circuit(machine.alphabet, control.units, logits, counters)
 
 
 def _clauses(

@@ -33,10 +33,11 @@ class EmptyRuns:
         gains = (max(0, _gain(move)) for move in machine.moves if move.symbol is None)
         self._most_growth = sum(gains) + limits.BLOCK.most
 
-    def outcome(self, start: Config) -> tuple[bool, dict[str, Config]]:
-        """Whether `start` accepts, and where each symbol leads, in the alphabet's order."""
+    def outcome(self, start: Config) -> tuple[bool | str, dict[str, Config]]:
+        """The output of `start` or whether it accepts, and where each symbol leads, in order."""
         parents: _Parents = {start: None}
-        accepts, pending = False, [start]
+        answer: bool | str = False
+        pending = [start]
         reached: dict[str, tuple[Config, Config, Move]] = {}
         while pending:  # depth first, so that a growing stack shows soon
             config = pending.pop()
@@ -45,7 +46,7 @@ class EmptyRuns:
                 does = f"can go on pushing: more than {limits.BLOCK.most} for one symbol read"
                 raise loop_error(self._machine, loop, does)
             try:
-                accepts |= self._interpreter.is_final(config)
+                answer = self._interpreter.answer(config) or answer
                 moves = [
                     found
                     for symbol in (None, *self._machine.alphabet)
@@ -63,7 +64,7 @@ class EmptyRuns:
                     parents[after] = config, move
                     pending.append(after)
             limits.CONFIGURATIONS.check(len(parents), self._machine.place())
-        return accepts, {s: reached[s][0] for s in self._machine.alphabet if s in reached}
+        return answer, {s: reached[s][0] for s in self._machine.alphabet if s in reached}
 
     def _fork(self, first: Run, second: Run) -> HardwireError:
         """Names the moves at which two runs on the same symbol part."""

@@ -15,6 +15,7 @@ from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.walks import walk
 from hardwire.compiler.frontend.cover import Control, Label, cover
+from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.frontend.regions import find_regions
 from hardwire.compiler.frontend.shift_register import register_circuit
 from hardwire.compiler.ir.circuit import Circuit, any_of, one_of
@@ -38,7 +39,7 @@ def finite_circuits(
             return
     dfa = minimize(machine)
     yield _dfa_circuit(dfa, height, marks)
-    if height > 1 and not marks:
+    if height > 1 and not marks and not dfa.outputs:
         yield from filter(None, (_region_circuit(dfa, side) for side in (False, True)))
 
 
@@ -76,8 +77,11 @@ def _dfa_circuit(dfa: Machine, height: int, marks: bool) -> Circuit:
     control = dfa_control(dfa, height)
     moving = ((quote(state), symbol) for state, symbol in dfa.delta)
     legal = tuple((one_of(units),) for units in _marks(dfa, moving, control)) if marks else ()
-    accepted = (unit for accept in dfa.accepting for unit in control.into[quote(accept.state)])
-    return Circuit(dfa.alphabet, control.units, (one_of(accepted),), next=legal)
+    answers = (
+        (one_of(unit for accept in conditions for unit in control.into[quote(accept.state)]),)
+        for conditions in answer_conditions(dfa)
+    )
+    return Circuit(dfa.alphabet, control.units, (*legal, *answers))
 
 
 def _nfa_circuit(machine: Machine, marks: bool) -> Circuit:
@@ -101,7 +105,7 @@ def _nfa_circuit(machine: Machine, marks: bool) -> Circuit:
     members = {unit: states[label.target] for unit, label in control.labels.items()}
     moving = chain(*arrows.values())
     legal = tuple((any_of(units),) for units in _marks(nfa, moving, control)) if marks else ()
-    return Circuit(nfa.alphabet, control.units, (accept,), members=members, next=legal)
+    return Circuit(nfa.alphabet, control.units, (*legal, (accept,)), members=members)
 
 
 def _region_circuit(dfa: Machine, complement: bool) -> Circuit | None:
@@ -122,4 +126,4 @@ def _region_circuit(dfa: Machine, complement: bool) -> Circuit | None:
     accept = any_of(u for r in regions.inside(regions.target) for u in control.into[names[r]])
     if complement:
         accept = replace(accept, form=Linear(constant=1) - accept.form)
-    return Circuit(dfa.alphabet, control.units, (accept,))
+    return Circuit(dfa.alphabet, control.units, ((accept,),))

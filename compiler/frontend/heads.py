@@ -9,24 +9,34 @@ from hardwire.automata.machine import END, Accept, CounterTest, Machine
 from hardwire.automata.semantics.interpreter import Config
 from hardwire.base.errors import HardwireError, listing
 from hardwire.base.names import quote
-from hardwire.networks.heads import head_named
+from hardwire.networks.heads import default_head, head_named, require_suited
 
 _Tests = tuple[CounterTest, ...]
 _RELATIONS = {-1: "<", 0: "==", 1: ">"}
 
 
 def choose_head(machine: Machine, head: str | None, target: str | None, bidirectional: bool) -> str:
-    head = head or ("lm" if machine.kind == "pdfa" else "accept")
+    head = head or default_head(machine)
+    require_suited(head, machine)
     if head_named(head).is_model and machine.kind != "pdfa":
         hint = "write a pdfa, or mark the legal symbols with --head next"
         cause = f"the head `{head}` needs probabilities, and a {machine.kind} has none"
         raise HardwireError(cause, machine.place(), hint=hint)
-    if head not in ("accept", "next", "lm"):
+    if head not in ("accept", "class", "next", "lm"):
         raise HardwireError(f"there is no construction for the head `{head}`", machine.place())
     if head != "accept" and (bidirectional or target in ("cnn", "transformer")):
         cause = f"the head `{head}` is built for `feedforward` and one-way recurrent targets only"
-        raise HardwireError(cause, machine.place(), hint="use --head accept, or another target")
+        hint = "use another target" if machine.outputs else "use --head accept, or another target"
+        raise HardwireError(cause, machine.place(), hint=hint)
     return head
+
+
+def answer_conditions(machine: Machine) -> list[list[Accept]]:
+    """For each output, the states and tests that give it; or else for acceptance alone."""
+    conditions: dict[str | None, list[Accept]] = {value: [] for value in machine.outputs or [None]}
+    for accept in machine.accepting:
+        conditions[accept.output].append(accept)
+    return list(conditions.values())
 
 
 def stack_conditions(machine: Machine) -> Callable[[Config], frozenset[str]]:

@@ -22,13 +22,13 @@ def pushdown_circuit(
     """`legal` gives the symbols that may follow a configuration, for the head `next`."""
     form = real_time(machine)
     answers = {
-        (holding, top): frozenset([END] * accepts).union(legal(holding.on(top)) if legal else ())
-        for (holding, top), accepts in form.accepts.items()
+        (holding, top): _saying_yes(answer).union(legal(holding.on(top)) if legal else ())
+        for (holding, top), answer in form.answers.items()
     }
     cells = _cells(form, answers)
     names = {cell: None for variants in cells.values() for cell in variants.values() if cell}
     seen: dict[Holding, set[str | None]] = defaultdict(set)
-    for holding, top in form.accepts:
+    for holding, top in form.answers:
         seen[holding].update(cells[top].values())
 
     tops: dict[tuple[Holding, str, Label], dict[str | None, None]] = defaultdict(dict)
@@ -49,19 +49,17 @@ def pushdown_circuit(
     said = {START: answers[form.start, ()]} | {
         u: label.answer for u, label in control.labels.items()
     }
-    *marks, accept = (
+    logits = tuple(
         (one_of(unit for unit, answer in said.items() if output in answer),)
-        for output in (*(machine.alphabet if legal else ()), END)
+        for output in machine.outputs or (*(machine.alphabet if legal else ()), END)
     )
     return Circuit(
-        machine.alphabet,
-        units,
-        accept,
-        cells=tuple(names),
-        pushes=pushes,
-        block=form.block,
-        next=tuple(marks),
+        machine.alphabet, units, logits, cells=tuple(names), pushes=pushes, block=form.block
     )
+
+
+def _saying_yes(answer: bool | str) -> frozenset[str]:
+    return frozenset([answer] if isinstance(answer, str) else [END] * answer)
 
 
 def stack_units(

@@ -48,7 +48,7 @@ class RealTime:
     block: int
     start: Holding
     steps: list[Step] = field(default_factory=list)
-    accepts: dict[tuple[Holding, Word], bool] = field(default_factory=dict)
+    answers: dict[tuple[Holding, Word], bool | str] = field(default_factory=dict)
     under: dict[Word, dict[Word, None]] = field(default_factory=lambda: defaultdict(dict))
     popped_into: dict[Word, dict[Holding, None]] = field(default_factory=lambda: defaultdict(dict))
 
@@ -85,13 +85,13 @@ def _explore(machine: Machine, block: int) -> RealTime:
     pending: list[tuple[Holding, Word]] = [(form.start, ())]
     while pending:
         source, top = pending.pop()
-        if (source, top) in form.accepts:
+        if (source, top) in form.answers:
             continue
         tick(f"exploring the stack: {len(form.steps):,} steps")
         limits.PUSHDOWN_STEPS.check(len(form.steps), machine.place())
         if len(source.hand) > most_in_hand:
             raise OutOfSight
-        form.accepts[source, top], successors = empty_runs.outcome(source.on(top))
+        form.answers[source, top], successors = empty_runs.outcome(source.on(top))
         for symbol, after in successors.items():
             word = after.stack.word()
             if word[: len(top)] == top and len(word) >= len(top) + block:

@@ -14,10 +14,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Guard, Machine, StackTest
+from hardwire.automata.machine import Accept, Guard, Machine, StackTest
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.compiler.frontend.cover import Label, cover, in_staircase, spell, staircases
+from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.ir.circuit import Circuit, Clause, one_of
 from hardwire.compiler.ir.expressions import Linear, total
 
@@ -89,7 +90,8 @@ class _Register:
                     self.holders[cell, bit].append(unit)
 
         units = {unit: self._all(*parts, len(banks)) for unit, parts in wanted.items()}
-        return Circuit(self.machine.alphabet, units, self._accept(control.into, len(banks)))
+        logits = (self._logit(c, control.into, len(banks)) for c in answer_conditions(self.machine))
+        return Circuit(self.machine.alphabet, units, tuple(logits))
 
     def _tops(self, guards: tuple[Guard, ...], pops: int) -> list[str | None]:
         tops = [*self.codes] if pops else [None, *self.codes]
@@ -142,9 +144,11 @@ class _Register:
             form += truth - 1 if value else truth * -1
         return replace(clause, form=form)
 
-    def _accept(self, into: Mapping[str, list[str]], banks: int) -> tuple[Clause, ...]:
+    def _logit(
+        self, conditions: list[Accept], into: Mapping[str, list[str]], banks: int
+    ) -> tuple[Clause, ...]:
         units: dict[_Test, list[str]] = defaultdict(list)
-        for accept in self.machine.accepting:
+        for accept in conditions:
             for test in self._tests(accept.guards):
                 units[test] += into[quote(accept.state)]
         always = one_of(units.pop(_Test(), []))

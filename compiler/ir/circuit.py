@@ -58,20 +58,12 @@ class Counter:
 class Circuit:
     alphabet: tuple[str, ...]
     units: Mapping[str, Clause]  # each comes on when its clause held before the step
-    accept: tuple[Clause, ...]  # the string is accepted when one of these holds after it
+    logits: tuple[tuple[Clause, ...], ...]  # each says yes when one of these holds after a string
     counters: tuple[Counter, ...] = ()
     cells: tuple[str, ...] = ()  # what the stack can hold
     pushes: Mapping[str, str] = field(default_factory=dict)  # unit -> cell; every other unit pops
     block: int = 1  # machine stack symbols in one cell
     tally: tuple[str, int] | None = None  # a counter, and how much of it each first cell holds
     members: Mapping[str, str] = field(default_factory=dict)  # unit -> state, if several can be on
-    next: tuple[
-        tuple[Clause, ...], ...
-    ] = ()  # for that head, as `accept`: when each symbol is legal
-    # For the head `lm`: what may follow each unit, and how probably. There is then no `accept`.
+    # For the head `lm`: what may follow each unit, and how probably. There are then no `logits`.
     predictions: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
-
-    @property
-    def outputs(self) -> tuple[tuple[Clause, ...], ...]:
-        """The clauses of each logit that is a threshold."""
-        return () if self.predictions else (*self.next, self.accept)

@@ -2,7 +2,7 @@
 
 The embedding is one-hot. The windows are split by their last symbol, then by the one before, and
 so on, until all the strings that end in a part's suffix have one answer. A hidden unit counts the
-positions at which the window fits its part, less all but one. So exactly one unit is 1 and the rest
+positions at which the window fits its part, less all but one. So at most one unit is 1 and the rest
 are exactly 0, in any dtype, and the readout is a table of the answers.
 """
 
@@ -13,21 +13,21 @@ import numpy as np
 
 from hardwire.automata.analysis.graph import reachable_states
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import END, Machine
+from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import format_string
 from hardwire.compiler.ir.expressions import Weights, total
-from hardwire.compiler.targets.probabilities import head_wiring, write_answers
+from hardwire.compiler.targets.probabilities import head_wiring, state_answers, write_answers
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
 
 _Answer = Mapping[str, float]  # what may come next: with its probability, or else with 1
 _Part = tuple[tuple[int, ...], ...]  # the tokens that fit at each position, the last first
-_NO_STRING = -1
+_UNJUDGED = -1
 
 
 def compile_feedforward(machine: Machine, head: str, arithmetic: Arithmetic) -> Network:
@@ -45,7 +45,7 @@ def compile_feedforward(machine: Machine, head: str, arithmetic: Arithmetic) -> 
     ]
     weights.linear("layers.0", rows, "fit", inputs)
     answers = [table.answers[number] for number in parts.values()]
-    write_answers(answers, machine.alphabet, head, weights)
+    write_answers(answers, machine, head, weights)
     names = tuple(_name(part, machine.alphabet) for part in parts)
     wiring = head_wiring(machine, head)
     metadata = Metadata(
@@ -68,17 +68,14 @@ class _Table:
         self.machine = dfa = machine if head == "lm" else minimize(machine)
         reachable = reachable_states(dfa)
         number = {s: n for n, s in enumerate(s for s in dfa.states if s in reachable)}
-        rows: list[dict[str, float]] = [{} for _ in range(len(number) + (head == "accept"))]
-        for accept in (accept for accept in dfa.accepting if accept.state in number):
-            rows[number[accept.state]][END] = float(accept.probability or 1)
+        rows = [row for state, row in state_answers(dfa, head).items() if state in number]
         arrows: dict[str, dict[int, int]] = {symbol: {} for symbol in dfa.alphabet}
         if head == "accept":  # it is judged on every string, so it needs the dead state too
+            rows.append({})
             limits.MOVES.check(len(rows) * len(arrows), dfa.place())
             arrows = {symbol: dict.fromkeys(range(len(rows)), len(number)) for symbol in arrows}
         for move in (move for move in dfa.moves if move.source in number):
             arrows[str(move.symbol)][number[move.source]] = number[move.target]
-            if head != "accept":
-                rows[number[move.source]][str(move.symbol)] = float(move.probability or 1)
         if head == "accept" and len(dfa.delta) == len(number) * len(arrows):
             for row in arrows.values():
                 del row[len(number)]  # no string leads there
@@ -86,6 +83,8 @@ class _Table:
         self.answers: list[_Answer] = list(distinct.values())
         index = {key: n for n, key in enumerate(distinct)}
         self._own = np.array([index[frozenset(row.items())] for row in rows])
+        if dfa.accepting and dfa.outputs:  # where the machine is silent, any answer will do
+            self._own[[not row for row in rows]] = _UNJUDGED
         # For each symbol, the sources and the targets of its moves.
         self._arrows = [np.array([[*row], [*row.values()]], np.int64) for row in arrows.values()]
         entered = {
@@ -95,7 +94,8 @@ class _Table:
 
     def parts(self) -> Iterator[tuple[_Part, int]]:
         """Each with the number of its answer."""
-        found = [((), 0)] if len(set(self._own[self._entered])) == 1 else self._split((), self._own)
+        first, *others = set(self._own[self._entered].tolist()) - {_UNJUDGED} or {0}
+        found = self._split((), self._own) if others else [((), first)]
         for count, part in enumerate(found, 1):
             limits.UNITS.check(count, self.machine.place())
             yield part
@@ -111,7 +111,7 @@ class _Table:
             )
             raise HardwireError(cause, self.machine.place(), hint="use a recurrent target")
         after = answers[self._entered]
-        pairs = np.unique((self._tokens * len(self.answers) + after)[after != _NO_STRING])
+        pairs = np.unique((self._tokens * len(self.answers) + after)[after != _UNJUDGED])
         tokens, numbers = np.divmod(pairs, len(self.answers))
         settled = np.bincount(tokens)[tokens] == 1
         sharing: dict[int, list[int]] = defaultdict(list)
@@ -119,6 +119,6 @@ class _Table:
             sharing[number].append(token)
         yield from (((*suffix, tuple(fits)), number) for number, fits in sharing.items())
         for token in np.unique(tokens[~settled]).tolist():
-            (sources, targets), earlier = self._arrows[token], np.full_like(answers, _NO_STRING)
+            (sources, targets), earlier = self._arrows[token], np.full_like(answers, _UNJUDGED)
             earlier[sources] = answers[targets]
             yield from self._split((*suffix, (token,)), earlier)

@@ -11,11 +11,11 @@ dtype. The readout is a table of the states' answers.
 import numpy as np
 
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import END, Machine
+from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.compiler.ir.expressions import Weights
-from hardwire.compiler.targets.probabilities import head_wiring, write_answers
+from hardwire.compiler.targets.probabilities import head_wiring, state_answers, write_answers
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
@@ -33,16 +33,10 @@ def compile_linear(machine: Machine, head: str, arithmetic: Arithmetic) -> Netwo
     transition = Sparse(shape, at, np.ones(len(at), arithmetic.storage))
     limits.NETWORK_BYTES.check(transition.nbytes, machine.place())
 
-    answers: dict[str, dict[str, float]] = {state: {} for state in dfa.states}
-    for move in dfa.moves:
-        answers[move.source][str(move.symbol)] = float(move.probability or 1)
-    for accept in dfa.accepting:
-        answers[accept.state][END] = float(accept.probability or 1)
-
     weights = Weights(arithmetic, machine.place())
     weights.tensors["transition.weight"] = transition
     weights.vector("h0", [state in dfa.starts for state in dfa.states])
-    write_answers(list(answers.values()), dfa.alphabet, head, weights)
+    write_answers(list(state_answers(dfa, head).values()), machine, head, weights)
     names, wiring = tuple(map(quote, dfa.states)), head_wiring(machine, head)
     metadata = Metadata("linear", dfa.alphabet, head, names, machine=machine.name, wiring=wiring)
     return Network(metadata, weights.tensors)

@@ -47,7 +47,7 @@ def lower_lstm(circuit: Circuit, weights: Weights) -> Lowered:
     for name, clause in circuit.units.items():
         cells[name] = _Cell(_holds(clause, circuit.alphabet, weights), _NO, _YES)
     extra = extra_gain(weights.arithmetic)
-    outputs = [[row * extra for row in _readout(clauses, weights)] for clauses in circuit.outputs]
+    outputs = [[row * extra for row in _readout(clauses, weights)] for clauses in circuit.logits]
     readout = [row for output in outputs for row in output]
 
     read = {s for row in (*readout, *(cell.input for cell in cells.values())) for s in row.terms}

@@ -19,6 +19,7 @@ from hardwire.compiler.ir.circuit import Circuit, one_of
 from hardwire.compiler.ir.expressions import Weights, power_of_two
 from hardwire.compiler.targets.lowered import Lowered
 from hardwire.compiler.targets.srnn import holds
+from hardwire.networks.heads import head_named
 from hardwire.networks.metadata import Wiring
 from hardwire.networks.sparse import held
 
@@ -39,14 +40,24 @@ def write_predictions(circuit: Circuit, lowered: Lowered, weights: Weights) -> N
     write_table("readout.2", list(map(dict, sharing)), circuit.alphabet, weights)
 
 
+def state_answers(dfa: Machine, head: str) -> dict[str, dict[str, float]]:
+    """For each state, all that says yes there: with its probability, or else with 1."""
+    answers: dict[str, dict[str, float]] = {state: {} for state in dfa.states}
+    for accept in dfa.accepting:
+        answers[accept.state][accept.output or END] = float(accept.probability or 1)
+    for move in dfa.moves if head_named(head).predicts else ():
+        answers[move.source][str(move.symbol)] = float(move.probability or 1)
+    return answers
+
+
 def write_answers(
-    answers: Sequence[Distribution], alphabet: Sequence[str], head: str, weights: Weights
+    answers: Sequence[Distribution], machine: Machine, head: str, weights: Weights
 ) -> None:
-    """The readout of units that are 1 or 0, at most one being 1. Each has what may come next."""
+    """The readout of units that are 1 or 0, at most one being 1, from their `state_answers`."""
     if head == "lm":
-        write_table("readout", answers, alphabet, weights)
+        write_table("readout", answers, machine.alphabet, weights)
     else:
-        outputs = (*alphabet, END) if head == "next" else (END,)
+        outputs = (*machine.alphabet, END) if head == "next" else machine.outputs or (END,)
         weights.vector("readout.weight", [[2 * (s in a) for a in answers] for s in outputs])
         weights.vector("readout.bias", [-1] * len(outputs))
 
@@ -76,7 +87,7 @@ def write_table(
 def head_wiring(machine: Machine, head: str) -> Wiring:
     """An `lm` gets a threshold that parts the possible symbols from the others."""
     if head != "lm":
-        return Wiring()
+        return Wiring(outputs=machine.outputs or None)
     return Wiring(threshold=max(_least(machine.distributions.values()) / 2, math.ulp(0)))
 
 

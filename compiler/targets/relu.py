@@ -33,7 +33,7 @@ _PENALTIES = {
 
 def lower_relu(circuit: Circuit, weights: Weights) -> Lowered:
     rows = {START: Linear()} | {name: _holds(clause) for name, clause in circuit.units.items()}
-    outputs = list(map(_readout, circuit.outputs))
+    outputs = list(map(_readout, circuit.logits))
     readout = [row for output in outputs for row in output]
     read = {name for row in (*rows.values(), *readout) for _, name in row.terms}
     room = 2 ** min(weights.arithmetic.bits, 52)

@@ -35,7 +35,7 @@ def control_rows(circuit: Circuit, weights: Weights) -> dict[str, Linear]:
 
 
 def write_readout(circuit: Circuit, units: list[str], weights: Weights) -> float:
-    rows = [[holds(clause, 1, weights) for clause in clauses] for clauses in circuit.outputs]
+    rows = [[holds(clause, 1, weights) for clause in clauses] for clauses in circuit.logits]
     return weights.readout(rows, units, 1)
 
 

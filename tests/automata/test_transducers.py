@@ -4,7 +4,9 @@ import pytest
 
 import hardwire
 from hardwire.automata.analysis.regular import minimize, shortest_difference
-from tests.support.transducers import MEMORIES, random_transducer, strings_to
+
+from support.common import strings_up_to
+from support.transducers import MEMORIES, random_transducer
 
 pytestmark = pytest.mark.filterwarnings("ignore::hardwire.HardwireWarning")
 
@@ -17,7 +19,7 @@ def test_outputs_agree_with_a_naive_interpreter(memory, emits):
         machine = hardwire.parse(naive.text)
         assert hardwire.parse(str(machine)) == machine
         forms = [machine, *([minimize(machine)] if machine.is_finite else [])]
-        for string in strings_to(naive.alphabet, 3):
+        for string in strings_up_to(naive.alphabet, 3):
             assert {form.output(string) for form in forms} == {naive.output(string)}
 
 
@@ -28,7 +30,7 @@ def test_a_witness_is_a_shortest_judged_difference(emits):
         changed.values[-1] = changed.outputs[changed.values[-1] == changed.outputs[0]]
         first, second = hardwire.parse(naive.text), hardwire.parse(changed.text)
         assert shortest_difference(first, minimize(first)) is None
-        strings = strings_to(naive.alphabet, 4)
+        strings = strings_up_to(naive.alphabet, 4)
         known = next((s for s in strings if naive.output(s) not in (None, changed.output(s))), None)
         witness = shortest_difference(first, second)
         assert witness == known or (known is None and len(witness) > 4)

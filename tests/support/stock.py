@@ -20,7 +20,7 @@ class Stock:
         relu = partial(nn.RNN, nonlinearity="relu")
         stock = {"lstm": nn.LSTM, "gru": nn.GRU, "relu": relu}.get(self.architecture, nn.RNN)
         self.rnn = self._loaded(stock(len(self.alphabet), hidden, batch_first=True), "rnn.")
-        logits = 1 if self.metadata["head"] == "accept" else len(self.alphabet) + 1
+        logits = len(self.tensors.get("readout.2.bias", self.tensors.get("readout.bias")))
         readout = nn.Linear(hidden, logits)
         if "readout.0.bias" in self.tensors:
             inner = len(self.tensors["readout.0.bias"])

@@ -2,9 +2,8 @@
 
 import random
 from dataclasses import dataclass
-from itertools import product
 
-from tests.support.naive import (
+from support.naive import (
     Naive,
     holds,
     random_bounded_pda,
@@ -86,7 +85,3 @@ def random_transducer(memory, emits, seed):
     if memory == "finite":
         plain.accepting = [(q, []) for q in plain.states if q == "q0" or rng.random() < 0.9]
     return Transducer(plain, outputs, False, rng.choices(outputs, k=len(plain.accepting)))
-
-
-def strings_to(alphabet, length):
-    return [string for n in range(length + 1) for string in product(alphabet, repeat=n)]

@@ -1,0 +1,135 @@
+"""The head `class`: compiled networks agree with naive interpreters, and only those are proved."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+
+import hardwire
+from hardwire.verify import check_proof, verify
+
+from support.common import edited, strings_up_to
+from support.stock import Stock
+from support.transducers import random_transducer
+from support.wrong import mutant
+
+pytestmark = pytest.mark.filterwarnings("ignore::hardwire.HardwireWarning")
+
+FINITE = ("srnn", "relu", "gru", "lstm", "stack-rnn", "linear")
+TARGETS = {
+    "finite": FINITE,
+    "bounded pda": FINITE,
+    "counter": ("lstm", "relu"),
+    "general counter": ("lstm", "relu", "stack-rnn"),
+    "pda": ("stack-rnn",),
+}
+PAIRS = [(memory, target) for memory, targets in TARGETS.items() for target in targets]
+SEEDS = [[3], pytest.param(range(4, 16), marks=pytest.mark.slow)]
+
+
+def prefix_logits(network, strings, folder):
+    """(strings, longest + 1, logits), by stock torch alone."""
+    if network.architecture != "linear":
+        network.save(folder / "net.safetensors")
+        return Stock(folder / "net.safetensors").logits(strings)
+    t = {name: torch.tensor(np.array(tensor)) for name, tensor in network.tensors.items()}
+    rows = []
+    for string in strings:
+        states = [t["h0"]]
+        for symbol in string:
+            states.append(t["transition.weight"][network.alphabet.index(symbol)] @ states[-1])
+        rows.append(torch.stack(states) @ t["readout.weight"].T + t["readout.bias"])
+    return rows
+
+
+def first_error(naive, network, strings, folder):
+    """The length of the shortest prefix whose output's logit is not strictly the largest."""
+    lengths = [
+        length
+        for string, logits in zip(strings, prefix_logits(network, strings, folder), strict=True)
+        for length, (output, row) in enumerate(
+            zip(naive.steps(string), logits.tolist(), strict=False)
+        )
+        if output and not row.pop(naive.outputs.index(output)) > max(row)
+    ]
+    return min(lengths, default=None)
+
+
+def trials(naive, seed):
+    return [
+        *strings_up_to(naive.alphabet, 3),
+        *naive.plain.long_strings(random.Random(seed), 30, 2),
+    ]
+
+
+def judged(memory, emits, seed):
+    """The first random machine from that seed on that has two outputs among its short strings."""
+    while True:
+        naive = random_transducer(memory, emits, seed)
+        if len({*map(naive.output, strings_up_to(naive.alphabet, 3))} - {None}) > 1:
+            return naive, hardwire.parse(naive.text)
+        seed += 100
+
+
+@pytest.mark.parametrize("seeds", SEEDS)
+@pytest.mark.parametrize("emits", [False, True])
+@pytest.mark.parametrize(("memory", "target"), PAIRS)
+def test_compiled_networks_agree_and_are_proved(memory, target, emits, seeds, tmp_path):
+    for seed in seeds:
+        naive, machine = judged(memory, emits, seed)
+        network = hardwire.compile(machine, target)
+        assert network.head == "class"
+        assert first_error(naive, network, trials(naive, seed), tmp_path) is None
+        verdict = verify(machine, network, method="prove", proof=tmp_path / "proof")
+        assert verdict.verdict == "proved", (seed, verdict)
+        assert check_proof(tmp_path / "proof", machine, network).verdict == "proved"
+
+
+def tied(network, rng):
+    """One output's logit is made a copy of another's."""
+
+    def copy(tensors):
+        layer = "readout.2" if "readout.2.bias" in tensors else "readout"
+        source, target = rng.sample(range(len(tensors[f"{layer}.bias"])), 2)
+        for part in ("weight", "bias"):
+            tensors[f"{layer}.{part}"][target] = tensors[f"{layer}.{part}"][source]
+
+    return edited(network, copy)
+
+
+@pytest.mark.parametrize("count", [3, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("memory", "target"), [p for p in PAIRS if p[0] != "bounded pda"])
+def test_mutants_and_ties_are_never_proved_past_an_error(memory, target, count, tmp_path):
+    rng = random.Random(target)
+    naive, machine = judged(memory, rng.random() < 0.5, 5)
+    original, strings, erring = hardwire.compile(machine, target), trials(naive, 0), 0
+    for change in [tied, mutant] * count:
+        network = change(original, rng)
+        if (error := first_error(naive, network, strings, tmp_path)) is not None:
+            erring += 1
+            reach = verify(machine, network, method="prove", max_length=error).max_length
+            assert reach is not None
+            assert reach < error
+    assert erring
+
+
+DELAY = "mealy delay\nalphabet a b\noutputs x y\nstart s\n" + "".join(
+    f"{q} -> {s} on {s}{emit}\n"
+    for q, emit in [("s", ""), ("a", " do emit x"), ("b", " do emit y")]
+    for s in "ab"
+)
+
+
+def test_a_window_gives_the_outputs_that_the_last_symbols_settle():
+    machine = hardwire.parse(DELAY)
+    network = hardwire.compile(machine, "feedforward")
+    assert network.to_torch()(torch.tensor([[1, 0, 1], [0, 1, 0]])).argmax(1).tolist() == [0, 1]
+    assert verify(machine, network).verdict == "proved"
+
+
+def test_a_head_must_suit_its_machine():
+    with pytest.raises(hardwire.HardwireError, match="takes the head `class`, not `next`"):
+        hardwire.compile(hardwire.parse(DELAY), head="next")
+    with pytest.raises(hardwire.HardwireError, match="needs a machine with outputs"):
+        hardwire.compile(hardwire.load("example:anbn"), head="class")
