@@ -1,6 +1,5 @@
 """Runs a network's stored weights on the stock module: whole strings, or a step at a time."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -19,9 +18,7 @@ _BATCH_SYMBOLS = 2**20
 class Runtime:
     """Symbols are indices into the network's alphabet.
 
-    A *score* is a float64 that says yes if it is above 0. The head `accept` has one for a string;
-    the others have one for each of `network.outputs`. With no threshold, those of an `lm` are log
-    probabilities.
+    A *score* is a float64 that says yes if it is above 0; the network's head says how.
     """
 
     def __init__(self, network: Network, device: str = "cpu") -> None:
@@ -34,7 +31,7 @@ class Runtime:
             self.module = InOnnxruntime(network)
         self.unrolls = self.module.unrolls  # whether one run gives every prefix's scores
         self._index = {symbol: index for index, symbol in enumerate(network.alphabet)}
-        self._tokens, self._outputs = np.array(network.tokens), list(network.outputs.values())
+        self._tokens = np.array(network.tokens)
 
     def encode(self, string: Sequence[str]) -> Array:
         return np.fromiter(map(self._index.__getitem__, string), np.int64, len(string))
@@ -109,29 +106,19 @@ class Runtime:
         return state
 
     def _scores(self, logits: torch.Tensor) -> Array:
-        network, logits = self.network, logits.double().cpu()
-        if network.head_type.classifies:
-            return network.decision.scores(logits.numpy())
-        if network.head == "lm":
-            logits = logits.log_softmax(-1) - math.log(network.wiring.threshold or 1)
-        if network.head != "accept":
-            return logits[..., self._outputs].numpy()
-        if network.logit_count == 1:
-            return logits.numpy()
-        # argmax decides, even on a tie or a NaN; the difference only says by how much.
-        lead = (logits[..., 1:] - logits[..., :1]).abs().nan_to_num(0).clamp(min=math.ulp(0))
-        return torch.where(
-            logits.argmax(-1, True) == network.wiring.accept_class, lead, -lead
-        ).numpy()
+        return self.network.decision.scores(logits.double().cpu().numpy())
 
     def accepts(self, strings: Sequence[String]) -> list[bool]:
         """Runs strings of like length together."""
-        self.network.require_threshold()
-        if self.network.head != "accept" and "" not in self.network.outputs:
-            raise self.network.error("this network has no output for the end of a string")
-        if self.network.head == "accept" and len(strings) == 1:
+        network, stepwise = self.network, self.network.head_type.predicts
+        network.require_threshold()
+        if network.head != "accept" and not stepwise:
+            raise network.error(f"the head `{network.head}` does not accept or reject a string")
+        if stepwise and "" not in network.outputs:
+            raise network.error("this network has no output for the end of a string")
+        if not stepwise and len(strings) == 1:
             return [bool(self.replay(strings[0])[0] > 0)]
-        end = 0 if self.network.head == "accept" else list(self.network.outputs).index("")
+        end = list(network.outputs).index("") if stepwise else 0
         accepted = [False] * len(strings)
         waiting = sorted(range(len(strings)), key=lambda i: len(strings[i]))
         while waiting:
@@ -143,11 +130,11 @@ class Runtime:
             symbols = np.zeros((len(batch), longest), np.int64)
             for row, i in enumerate(batch):
                 symbols[row, : len(strings[i])] = self.encode(strings[i])
-            first = len(strings[batch[0]]) if self.network.head == "accept" else 0
+            first = 0 if stepwise else len(strings[batch[0]])
             scores = self.prefixes(symbols, np.arange(first, longest + 1)) > 0
             for row, i in enumerate(batch):
                 accepted[i] = bool(scores[row, len(strings[i]) - first, end])
-                if self.network.head != "accept":
+                if stepwise:
                     accepted[i] &= self._allows_each(strings[i], scores[row])
         return accepted
 
