@@ -4,11 +4,13 @@ import re
 from dataclasses import replace
 
 from hardwire.automata.formats.dot_fst import add_toolkit_drawing
-from hardwire.automata.formats.dot_labels import LONGEST_PATTERNED, OUTPUT, Labels
+from hardwire.automata.formats.dot_labels import LONGEST_PATTERNED, Labels
+from hardwire.automata.formats.dot_outputs import add_mealy_edges, has_output, state_outputs
 from hardwire.automata.formats.dot_states import MARKER, accepts, add_states, label_of
 from hardwire.automata.formats.dot_syntax import Edge, Graph, parse_dot, shown
 from hardwire.automata.formats.drawing import (
     IF_EMPTY,
+    QUOTED,
     Drawing,
     Reading,
     not_an_acceptor,
@@ -24,6 +26,7 @@ from hardwire.base.names import quote
 _STACK = re.compile(r"(\S+?) ?/ ?(push|pop)\((.+)\)")
 _RETURN = re.compile(r"""(\S+?) ?/ ?\((['"]?)([^,]+?)\2, (['"]?)(.+?)\4\)""")
 _PROBABILITY = re.compile(r"(.*:)?[01]\.\d+(e-\d+)?")
+_OUTPUT_NOTE = re.compile(rf"(output (?:{QUOTED.pattern}|\S+))(.*)")
 _LOOKS = ("shape", "style", "color", "fillcolor")
 
 
@@ -37,17 +40,24 @@ def read_dot(text: str, source: str, reading: Reading) -> Machine:
         return _with_memory(graph, edges, drawing)
     drawing.symbols = split_symbols(shown(graph.attributes, "alphabet"), drawing.place())
     finals = [state for state in drawing.states if accepts(graph.nodes[state])]
-    if not finals and "alphabet" not in graph.attributes:
-        _refuse_other_kinds(graph, edges, drawing)
+    drawing.outputs = split_symbols(shown(graph.attributes, "outputs"), drawing.place())
+    if drawing.outputs or not (finals or "alphabet" in graph.attributes):
+        _find_outputs(graph, edges, drawing)
     drawing.starts = drawing.chosen_starts((edge.source, edge.target) for edge in edges)
+    by_tool = any(node.startswith(MARKER) for node in graph.nodes)
+    if drawing.kind == "mealy":
+        add_mealy_edges(edges, drawing, by_tool)
+        return drawing.machine()
     labels = Labels(
         [edge for edge in edges if not _stack_label(label_of(edge))],
         drawing,
-        by_tool=any(node.startswith(MARKER) for node in graph.nodes),
+        by_tool,
         single=any("is_start" in node for node in graph.nodes.values()),  # pyformlang's mark
     )
     for edge, word in labels.words():
         drawing.arrow(edge.source, edge.target, word, line=edge.line)
+    if drawing.kind == "moore":
+        return drawing.machine()
     calls: dict[str, None] = {}
     for edge in edges:
         _add_stack_edge(edge, calls, labels, drawing)
@@ -64,25 +74,18 @@ def read_dot(text: str, source: str, reading: Reading) -> Machine:
     return drawing.machine()
 
 
-def _refuse_other_kinds(graph: Graph, edges: list[Edge], drawing: Drawing) -> None:
-    """Only a graph with no accepting state comes here."""
-    if not edges:
+def _find_outputs(graph: Graph, edges: list[Edge], drawing: Drawing) -> None:
+    """Sets the drawing's kind, if it has outputs. A graph with an accepting state has none."""
+    labels = [label_of(edge) for edge in edges]
+    if not edges or (not drawing.outputs and any(map(_stack_label, labels))):
         return
-    place, labels = drawing.place(edges[0].line), [label_of(edge) for edge in edges]
-    if all(_PROBABILITY.fullmatch(label[-LONGEST_PATTERNED:]) for label in labels):
-        raise not_an_acceptor("a Markov chain or decision process", place)
-    if all(map(_has_output, edges)):
-        raise not_an_acceptor("a Mealy machine: its edges have outputs", place)
-    captions = (shown(graph.nodes[state], "label") for state in drawing.states)
-    if all(OUTPUT.search(caption.replace("|", "/")) for caption in captions):
-        raise not_an_acceptor("a Moore machine: its states have outputs", drawing.place())
-
-
-def _has_output(edge: Edge) -> bool:
-    """LearnLib writes `input / output`, or the two as the lines of an HTML label."""
-    label, text = label_of(edge), edge.attributes.get("label")
-    in_two_lines = text is not None and text.is_html and "\n" in label
-    return in_two_lines or (OUTPUT.search(label) is not None and not _stack_label(label))
+    chances = (_PROBABILITY.fullmatch(label[-LONGEST_PATTERNED:]) for label in labels)
+    if not drawing.outputs and all(chances):
+        raise not_an_acceptor("a Markov chain or decision process", drawing.place(edges[0].line))
+    if all(map(has_output, edges)):
+        drawing.kind = "mealy"
+    elif (outputs := state_outputs(graph, drawing)) is not None:
+        drawing.kind, drawing.accepting = "moore", outputs
 
 
 def _stack_label(label: str) -> re.Match[str] | None:
@@ -113,11 +116,13 @@ def _with_memory(graph: Graph, edges: list[Edge], drawing: Drawing) -> Machine:
     lines.append((0, " ".join(["start", *map(quote, dict.fromkeys(drawing.starts))])))
     word = "stop" if header.shown().startswith("pdfa") else "accept"
     for state in drawing.states:
-        if accepts(node := graph.nodes[state]):
-            number = node["xlabel"].line if "xlabel" in node else 0
-            lines += [
-                (number, f"{word} {quote(state)} {g}") for g in shown(node, "xlabel").split("\n")
-            ]
+        node = graph.nodes[state]
+        number = node["xlabel"].line if "xlabel" in node else 0
+        for note in shown(node, "xlabel").split("\n"):
+            if accepts(node):
+                lines.append((number, f"{word} {quote(state)} {note}"))
+            elif output := _OUTPUT_NOTE.fullmatch(note):
+                lines.append((number, f"{output[1]} {quote(state)}{output[2]}"))
     for edge in edges:
         arrow = f"{quote(edge.source)} -> {quote(edge.target)}"
         lines += [(edge.line, f"{arrow} on {line}") for line in label_of(edge).split("\n")]

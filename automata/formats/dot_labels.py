@@ -76,7 +76,7 @@ class Labels:
         for label, found in self._pieces.items():
             known = all(piece in firsts or piece in drawing.declared for piece in found)
             if by_tool and not (self._mode or known) and len(found) > 1 and "," in label:
-                raise self._doubt(label, drawing.place(firsts[label].line), f"{len(found)} symbols")
+                raise self.doubt(label, drawing.place(firsts[label].line), f"{len(found)} symbols")
         self._known = self._lines.keys() | drawing.declared
         if drawing.reading.epsilon is None and not single:
             require_clear_epsilon(self._lines, drawing)
@@ -133,7 +133,8 @@ class Labels:
                 raise HardwireError(cause, place, hint=hint)
             if self._single or any(OUTPUT.search(p) and not QUOTED.fullmatch(p) for p in cut):
                 what = "a Mealy machine, or a pushdown automaton in an unknown notation"
-                raise not_an_acceptor(f"{what}: {quote(line)}", place, _LITERAL)
+                hint = f"in a Mealy machine all edges are in/out, and no state accepts; {_LITERAL}"
+                raise not_an_acceptor(f"{what}: {quote(line)}", place, hint)
             found += cut
         return found
 
@@ -144,7 +145,7 @@ class Labels:
         if settled or word != [piece] or not (meaning := self._other_meaning(piece, place)):
             return [word]
         if self._mode != "list":
-            raise self._doubt(piece, place, "a shorthand for others")
+            raise self.doubt(piece, place, "a shorthand for others")
         return meaning
 
     def _other_meaning(self, piece: str, place: Place) -> list[Word] | _AllBut | None:
@@ -176,6 +177,6 @@ class Labels:
         return [list(piece)] if len(piece) > 1 and in_a_row and set(piece) <= known else None
 
     @staticmethod
-    def _doubt(label: str, place: Place, other: str) -> HardwireError:
+    def doubt(label: str, place: Place, other: str) -> HardwireError:
         cause = f"the label {quote(label)} may be one symbol, or {other}"
         return HardwireError(cause, place, hint=f"--labels list expands it; {_LITERAL}")

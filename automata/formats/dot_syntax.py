@@ -24,7 +24,7 @@ from hardwire.base.progress import tick
 # The attributes that bear on a machine. Dropping the rest keeps a copy of the defaults small.
 _KEPT = {"label", "xlabel", "shape", "style", "peripheries", "root", "initial", "dir"}
 _KEPT |= {"key", "charset", "color", "fillcolor", "is_start", "is_final", "accepting"}
-_KEPT |= {"hardwire", "alphabet"}  # our own, which Graphviz ignores
+_KEPT |= {"hardwire", "alphabet", "outputs"}  # our own, which Graphviz ignores
 _ESCAPE = re.compile(r"\\(lambda|.)|&#?\w{1,32};", re.DOTALL)
 
 

@@ -1,4 +1,4 @@
-"""Writes a machine for Graphviz. A dfa is laid out as LearnLib and AALpy lay out theirs."""
+"""Writes a machine for Graphviz. A dfa, Moore or Mealy machine is laid out as AALpy's are."""
 
 import json
 import re
@@ -15,32 +15,51 @@ _KEYWORDS = ("strict", "graph", "digraph", "subgraph", "node", "edge")
 
 
 def write_dot(machine: Machine) -> str:
-    has_memory = machine.kind not in ("dfa", "nfa")
+    in_full = not _is_plain(machine)  # its labels are then parts of a machine file's lines
     names = Names(machine.states)
     ids = {state: state if _is_id(state) else names.fresh("s") for state in machine.states}
     conditions: dict[str, list[str]] = defaultdict(list)
     for accept in machine.accepting:
-        conditions[accept.state].append(accept.clause().strip())
+        note = f"output {quote(accept.output)}" if accept.output else ""
+        conditions[accept.state].append((note + accept.clause()).strip())
+    outputs = {accept.state: accept.output for accept in machine.accepting}
 
     lines = ["rankdir=LR"]
-    if has_memory:
+    if in_full:
         lines.append("hardwire=" + quoted("\n".join(header_lines(machine))))
     else:
         lines.append("alphabet=" + quoted(" ".join(map(quote, machine.alphabet))))
+        if machine.outputs:
+            lines.append("outputs=" + quoted(" ".join(map(quote, machine.outputs))))
     for state in machine.states:
-        shape = "doublecircle" if state in conditions else "circle"
+        shape = "doublecircle" if state in conditions and not machine.outputs else "circle"
         attributes = f"label={quoted(printable(state))}, shape={shape}"
-        if state in conditions and all(conditions[state]):
+        if machine.kind == "moore" and not in_full:
+            caption = quoted(f"{ids[state]}|{outputs.get(state, '')}")
+            attributes = f"label={caption}, shape=record, style=rounded"
+        elif state in conditions and all(conditions[state]):
             attributes += ", xlabel=" + quoted("\n".join(conditions[state]))
         lines.append(f"{ids[state]} [{attributes}]")
     for move in machine.moves:
-        label = move.clause() if has_memory else _label(move)
+        label = move.clause() if in_full else _label(move)
+        if machine.kind == "mealy" and not in_full:
+            label += f"/{move.output or ''}"
         lines.append(f"{ids[move.source]} -> {ids[move.target]} [label={quoted(label)}]")
     for index, state in enumerate(machine.starts):
         lines += [f'{MARKER}{index} [label="", shape=none]', f"{MARKER}{index} -> {ids[state]}"]
     return "\n".join(
         [f"digraph {quoted(printable(machine.name))} {{", *(f"{s};" for s in lines), "}\n"]
     )
+
+
+def _is_plain(machine: Machine) -> bool:
+    """Whether the usual layout holds it. That has no way to quote an input or an output."""
+    if machine.kind not in ("moore", "mealy"):
+        return machine.kind in ("dfa", "nfa")
+    odd = r"^\s|\s$" + (r"|[|{}<>]" if machine.kind == "moore" else "")
+    outputs = (value.isprintable() and not re.search(odd, value) for value in machine.outputs)
+    inputs = (is_plain(symbol) and "/" not in symbol for symbol in machine.alphabet)
+    return bool(machine.moves) and all(outputs) and all(inputs)
 
 
 def _is_id(state: str) -> bool:

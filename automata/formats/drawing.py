@@ -60,7 +60,7 @@ def with_alphabet(machine: Machine, alphabet: str | Sequence[str]) -> Machine:
 
 
 def not_an_acceptor(what: str, place: Place, hint: str = "") -> HardwireError:
-    hint = hint or "Hardwire takes finite and pushdown automata, and regular expressions"
+    hint = hint or "docs/formats.md lists the kinds of machine that Hardwire takes"
     return HardwireError(f"this is {what}", place, hint=hint)
 
 
@@ -75,6 +75,8 @@ class Drawing:
         self.accepting: list[Accept] = []
         self.moves: list[Move] = []
         self.symbols: list[str] = []  # the alphabet in order, or those of it that the file lists
+        self.kind: Kind | None = None  # moore or mealy; an acceptor's follows from its moves
+        self.outputs: list[str] = []  # in order, if the file lists them
         self.has_stack = False
         self.bottom: str | None = None  # what the stack starts with
         self._names, self._warned = Names(), set[str]()
@@ -112,7 +114,14 @@ class Drawing:
             limits.STATES.check(len(self._between), self.place(move.line))
 
     def arrow(
-        self, source: str, target: str, read: Word, pop: Word = (), push: Word = (), line: int = 0
+        self,
+        source: str,
+        target: str,
+        read: Word,
+        pop: Word = (),
+        push: Word = (),
+        line: int = 0,
+        output: str = "",
     ) -> None:
         """A textbook's transition. The first symbol of `pop` and of `push` is the top.
 
@@ -133,7 +142,8 @@ class Drawing:
             source = self._between[step]
         actions: tuple[Action, ...] = (Pop(),) if pop else ()
         actions += tuple(map(Push, reversed(push)))
-        self.add(Move(source, target, read[-1] if read else None, tests[-1], actions, line))
+        symbol = read[-1] if read else None
+        self.add(Move(source, target, symbol, tests[-1], actions, line, output=output or None))
 
     def machine(self) -> Machine:
         # Hashing every move is slow, and none can be repeated if no two even begin alike.
@@ -150,9 +160,23 @@ class Drawing:
         chooses = alike and len({(move.source, move.symbol) for move in moves}) < len(moves)
         kind: Kind = "nfa" if chooses or starts[1:] or any(not m.symbol for m in moves) else "dfa"
         return Machine(
-            "pda" if self.has_stack else kind, self.name, alphabet, tuple(starts),
+            self.kind or ("pda" if self.has_stack else kind), self.name, alphabet, tuple(starts),
             tuple(self.accepting), tuple(moves), source=self.source,
+            outputs=self._outputs(starts) if self.kind else (),
         )  # fmt: skip
+
+    def _outputs(self, starts: list[str]) -> tuple[str, ...]:
+        """Sorted, unless the file lists them: by value if all are whole numbers."""
+        what = f"a {str(self.kind).title()} machine"
+        for move in (move for move in self.moves if move.symbol is None):
+            raise HardwireError(f"{what} cannot move without reading", self.place(move.line))
+        if starts[1:]:
+            raise HardwireError(f"{what} has one start, not {listing(starts)}", self.place())
+        parts: list[Move | Accept] = [*self.moves, *self.accepting]
+        if not (found := sorted({part.output for part in parts if part.output}) or self.outputs):
+            raise HardwireError(f"this is {what} with no output", self.place())
+        numbers = all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in found)
+        return tuple(self.outputs or (sorted(found, key=int) if numbers else found))
 
     def chosen_starts(self, arrows: Iterable[tuple[str, str]]) -> list[str]:
         """The file's, or else the user's. `arrows` serve to suggest one."""

@@ -1,4 +1,4 @@
-"""Reads JFLAP's finite automata, pushdown automata and regular expressions, versions 4 to 8."""
+"""Reads JFLAP's automata, Moore and Mealy machines and regular expressions, versions 4 to 8."""
 
 import re
 from dataclasses import replace
@@ -18,8 +18,7 @@ from hardwire.base.names import quote
 _OTHER_TYPES = {
     "turing|tm": "a Turing machine",
     "grammar": "a grammar",
-    "mealy": "a Mealy machine",
-    "moore": "a Moore machine",
+    "moore|mealy": "a JFLAP 8 machine with outputs, and those of JFLAP 7 are read",
     "lsystem": "an L-system",
     "pumping": "a pumping-lemma exercise",
 }
@@ -33,6 +32,7 @@ class _State(NamedTuple):
     initial: bool
     final: bool
     line: int
+    output: str = ""
 
 
 def read_jflap(text: str, source: str, reading: Reading) -> Machine:
@@ -46,7 +46,9 @@ def read_jflap(text: str, source: str, reading: Reading) -> Machine:
         raise HardwireError("this XML is not from JFLAP: it has no structure type", Place(source))
     if kind in ("re", "regex"):
         return _expression(body, drawing)
-    if kind not in ("fa", "fsa", "pda"):
+    if kind in ("moore", "mealy") and modern is None:
+        drawing.kind = "moore" if kind == "moore" else "mealy"
+    elif kind not in ("fa", "fsa", "pda"):
         known = (what for word, what in _OTHER_TYPES.items() if re.search(word, kind.lower()))
         raise not_an_acceptor(next(known, f"a JFLAP file of type {quote(kind)}"), Place(source))
     drawing.has_stack = kind == "pda"
@@ -114,6 +116,7 @@ def _classic_states(body: Element) -> list[_State]:
             state.find("initial") is not None,
             state.find("final") is not None,
             _line(state),
+            _field(state, "output"),
         )
         for state in body
         if state.tag in ("state", "block")
@@ -145,7 +148,9 @@ def _add_states(states: list[_State], drawing: Drawing) -> dict[str, str]:
         name = names[state.id] = drawing.state(state.name or f"q{state.id}")
         if state.initial:
             drawing.starts.append(name)
-        if by_stack or state.final:
+        if drawing.kind == "moore" and state.output:
+            drawing.accepting.append(Accept(name, line=state.line, output=state.output))
+        elif by_stack or (state.final and not drawing.kind):
             drawing.accepting.append(Accept(name, IF_EMPTY if by_stack else (), state.line))
     return names
 
@@ -171,8 +176,9 @@ def _add_arrow(arrow: Element, names: dict[str, str], spaced: bool, drawing: Dra
     source, target = end("from"), end("to")
     label = _field(arrow, "read") or _field(arrow, "input")
     pop, push = (word(_field(arrow, tag)) if drawing.has_stack else [] for tag in ("pop", "push"))
+    output = _field(arrow, "transout") if drawing.kind == "mealy" else ""
     for read in [label] if spaced else read_label(label, line, drawing):
-        drawing.arrow(source, target, word(read), pop, push, line)
+        drawing.arrow(source, target, word(read), pop, push, line, output)
 
 
 def _expression(body: Element, drawing: Drawing) -> Machine:

@@ -1,7 +1,7 @@
 """Writes a machine as JFLAP 7 saves one."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from string import ascii_letters, digits
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
@@ -12,11 +12,13 @@ from hardwire.automata.formats.textbook import (
     finite_form,
     pushdown_form,
     showing_alphabet,
+    transducer_form,
 )
 from hardwire.automata.machine import Machine
 from hardwire.base.names import printable, quote
 
 _SPACING = 140  # pixels between states
+_FINAL = {"final": ""}
 
 _Arrow = tuple[str, str, dict[str, str]]
 
@@ -26,6 +28,8 @@ def write_jflap(machine: Machine) -> str:
         if not _is_character(symbol):
             what = f"the symbol {quote(symbol)}: each is one printable character"
             raise cannot_hold("JFLAP", what, machine)
+    if machine.outputs:
+        return _with_outputs(machine)
     if machine.kind == "pda" and not machine.is_finite:
         return _pushdown(machine)
     machine = showing_alphabet(finite_form(machine, "JFLAP"))
@@ -34,7 +38,26 @@ def write_jflap(machine: Machine) -> str:
         (move.source, move.target, {"read": "[[-[]" if move.symbol == "[" else move.symbol or ""})
         for move in machine.moves
     ]
-    return _document("fa", machine.states, {accept.state for accept in machine.accepting}, arrows)
+    return _document("fa", machine.states, {a.state: _FINAL for a in machine.accepting}, arrows)
+
+
+def _with_outputs(machine: Machine) -> str:
+    """JFLAP repeats a Moore machine's output on each move into its state."""
+    for value in (value for value in machine.outputs if not value.isprintable()):
+        raise cannot_hold("JFLAP", f"the output {quote(value)}", machine)
+    machine = showing_alphabet(transducer_form(machine, "JFLAP"))
+    outputs = {accept.state: accept.output or "" for accept in machine.accepting}
+    arrows = [
+        (
+            m.source,
+            m.target,
+            {"read": str(m.symbol), "transout": m.output or outputs.get(m.target, "")},
+        )
+        for m in machine.moves
+    ]
+    states = machine.states if machine.kind == "moore" else ()
+    marks = {state: {"output": outputs.get(state, "")} for state in states}
+    return _document(machine.kind, machine.states, marks, arrows)
 
 
 def _is_character(symbol: str) -> bool:
@@ -57,11 +80,11 @@ def _pushdown(machine: Machine) -> str:
     for source, target, symbol, pop, push in form.rules:
         word = "".join(letters[cell] for cell in push)
         arrows.append((source, target, {"read": symbol or "", "pop": letters[pop], "push": word}))
-    return _document("pda", form.states, set(form.finals), arrows)
+    return _document("pda", form.states, dict.fromkeys(form.finals, _FINAL), arrows)
 
 
 def _document(
-    kind: str, states: Sequence[str], finals: Collection[str], arrows: list[_Arrow]
+    kind: str, states: Sequence[str], marks: Mapping[str, dict[str, str]], arrows: list[_Arrow]
 ) -> str:
     """The first state is the start. States are laid out on a grid."""
     root = Element("structure")
@@ -76,8 +99,8 @@ def _document(
         SubElement(element, "y").text = str((row + 0.75) * _SPACING)
         if index == 0:
             SubElement(element, "initial")
-        if state in finals:
-            SubElement(element, "final")
+        for tag, text in marks.get(state, {}).items():
+            SubElement(element, tag).text = text
     for source, target, fields in arrows:
         element = SubElement(automaton, "transition")
         for tag, text in ({"from": ids[source], "to": ids[target]} | fields).items():

@@ -6,7 +6,12 @@ from typing import Any
 
 from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Reading, not_an_acceptor
-from hardwire.automata.formats.textbook import cannot_hold, finite_form, pushdown_form
+from hardwire.automata.formats.textbook import (
+    cannot_hold,
+    finite_form,
+    pushdown_form,
+    transducer_form,
+)
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
 from hardwire.automata.machine import Accept, Machine, Move, Pop, Push, StackTest
 from hardwire.automata.semantics.engines import may_choose
@@ -17,11 +22,9 @@ from hardwire.base.names import Names
 _OTHER_CLASSES = {
     "TM": "a Turing machine",
     "GNFA": "a generalised NFA",
-    "MealyMachine": "a Mealy machine",
-    "Onfsm": "a Mealy machine",
-    "StochasticMealyMachine": "a Mealy machine",
-    "MooreMachine": "a Moore machine",
-    "NDMooreMachine": "a Moore machine",
+    "Onfsm": "a nondeterministic Mealy machine",
+    "StochasticMealyMachine": "a stochastic Mealy machine",
+    "NDMooreMachine": "a nondeterministic Moore machine",
 }
 
 
@@ -34,9 +37,15 @@ def from_automaton(automaton: Any) -> Machine:
             return _from_automata_lib(automaton, kind, drawing)
         if library == "aalpy" and kind in ("Dfa", "Vpa", "Sevpa"):
             return _from_aalpy(automaton, kind, drawing)
+        if library == "aalpy" and kind in ("MooreMachine", "MealyMachine"):
+            drawing.kind = "moore" if kind == "MooreMachine" else "mealy"
+            return _from_aalpy_outputs(automaton, drawing)
         if library in ("automata", "aalpy") and kind in _OTHER_CLASSES:
             raise not_an_acceptor(_OTHER_CLASSES[kind], drawing.place())
-    hint = "give automata-lib's DFA, NFA, DPDA or NPDA, or AALpy's Dfa, Vpa or Sevpa"
+    hint = (
+        "give automata-lib's DFA, NFA, DPDA or NPDA, "
+        "or AALpy's Dfa, MooreMachine, MealyMachine, Vpa or Sevpa"
+    )
     raise HardwireError("this is not an automaton that Hardwire knows", drawing.place(), hint=hint)
 
 
@@ -113,13 +122,35 @@ def _from_aalpy(automaton: Any, kind: str, drawing: Drawing) -> Machine:
     return drawing.machine()
 
 
+def _from_aalpy_outputs(automaton: Any, drawing: Drawing) -> Machine:
+    names = {state: drawing.state(str(state.state_id)) for state in automaton.states}
+    drawing.starts = [names[automaton.initial_state]]
+    _alphabet((symbol for state in names for symbol in state.transitions), drawing)
+    values: dict[str, object] = {}
+
+    def text(value: object) -> str:
+        """None is no output."""
+        name = "" if value is None else _text(value)
+        if name and values.setdefault(name, value) != value:
+            raise HardwireError(f"two outputs have the same text, {name}", drawing.place())
+        return name
+
+    for state, source in names.items():
+        if drawing.kind == "moore" and (output := text(state.output)):
+            drawing.accepting.append(Accept(source, output=output))
+        for symbol, target in state.transitions.items():
+            emitted = text(state.output_fun.get(symbol)) if drawing.kind == "mealy" else ""
+            drawing.arrow(source, names[target], [str(symbol)], output=emitted)
+    return drawing.machine()
+
+
 def _library(module: str, extra: str) -> Any:
     with needing(extra):
         return import_module(module)
 
 
 def to_automata_lib(machine: Machine) -> Any:
-    if machine.kind == "pda" and not machine.is_finite:
+    if machine.kind == "pda" and not (machine.is_finite or machine.outputs):
         return _npda(machine)
     machine = finite_form(machine, "automata-lib")
     rows: dict[str, dict[str, Any]] = {state: {} for state in machine.states}
@@ -161,19 +192,29 @@ def _npda(machine: Machine) -> Any:
 
 def to_aalpy(machine: Machine) -> Any:
     aalpy = _library("aalpy.automata", "aalpy")
-    if machine.kind == "pda" and not machine.is_finite:
+    if machine.outputs:
+        form = transducer_form(machine, "AALpy")
+    elif machine.kind == "pda" and not machine.is_finite:
         return _vpa(machine, aalpy)
-    dfa = determinize(finite_form(machine, "AALpy"))
-    finals = {accept.state for accept in dfa.accepting}
-    states = {name: aalpy.DfaState(name, name in finals) for name in dfa.states}
+    else:
+        form = determinize(finite_form(machine, "AALpy"))
+    answers = {accept.state: accept.output for accept in form.accepting}
+    whole, part = {
+        "dfa": (aalpy.Dfa, lambda name: aalpy.DfaState(name, name in answers)),
+        "moore": (aalpy.MooreMachine, lambda name: aalpy.MooreState(name, answers.get(name))),
+        "mealy": (aalpy.MealyMachine, aalpy.MealyState),
+    }[form.kind]
+    states = {name: part(name) for name in form.states}
     dead = Names(states).fresh("dead")
-    if len(dfa.delta) < len(states) * len(dfa.alphabet):  # AALpy raises on a missing move
-        states[dead] = aalpy.DfaState(dead, False)
+    if len(form.delta) < len(states) * len(form.alphabet):  # AALpy raises on a missing move
+        states[dead] = part(dead)
     for name, state in states.items():
-        for symbol in dfa.alphabet:
-            moves = dfa.delta.get((name, symbol))
-            state.transitions[symbol] = states[moves[0].target if moves else dead]
-    return aalpy.Dfa(states[dfa.starts[0]], list(states.values()))
+        for symbol in form.alphabet:
+            (move,) = form.delta.get((name, symbol), [Move(name, dead, symbol)])
+            state.transitions[symbol] = states[move.target]
+            if form.kind == "mealy":
+                state.output_fun[symbol] = move.output
+    return whole(states[form.starts[0]], list(states.values()))
 
 
 def _vpa(machine: Machine, aalpy: Any) -> Any:

@@ -16,8 +16,18 @@ def cannot_hold(tool: str, what: str, machine: Machine, part: Move | None = None
     return HardwireError(f"{tool} cannot hold {what}", machine.place(part), hint=hint)
 
 
+def transducer_form(machine: Machine, tool: str) -> Machine:
+    """A Moore or a Mealy machine, for one with outputs."""
+    if not machine.is_finite:
+        what = "counters" if machine.counters else "a stack with outputs"
+        raise cannot_hold(tool, what, machine)
+    return machine if machine.kind == "mealy" else determinize(machine)
+
+
 def finite_form(machine: Machine, tool: str) -> Machine:
     """A dfa or an nfa with one start state."""
+    if machine.outputs:
+        raise cannot_hold(tool, "outputs", machine)
     if not machine.is_finite:
         raise cannot_hold(tool, "counters" if machine.counters else "a stack", machine)
     if machine.kind == "pdfa":

@@ -201,7 +201,7 @@ def test_aalpy_single_entry(tmp_path):
 
 def test_other_objects_and_a_missing_library(monkeypatch):
     state = MealyState("s")
-    with pytest.raises(hardwire.HardwireError, match="this is a Mealy machine"):
+    with pytest.raises(hardwire.HardwireError, match="a Mealy machine with no output"):
         hardwire.from_automaton(MealyMachine(state, [state]))
     with pytest.raises(hardwire.HardwireError, match="not an automaton"):
         hardwire.from_automaton("parity")

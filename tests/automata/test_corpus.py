@@ -15,10 +15,8 @@ SUFFIXES = (".jff", ".jflap", ".dot", ".gv", ".att")
 UNREAD = {
     "turing_": "a Turing machine",
     "grammar.jff": "a grammar",
-    "mealy_": "a Mealy machine",
-    "protocols/": "a Mealy machine",
-    "oore.dot": "a Moore machine",
     "lexer_ranges": "misreads",
+    "mealy_keyvalue": "no start state",
     **dict.fromkeys(["no_initial", "fsm.gv", "nhg.gv", "thompson", "nfa2.dot"], "no start state"),
 }
 UNCOMPILED = {
