@@ -10,7 +10,7 @@ from hardwire.render.configurations import walks
 from hardwire.render.figures import ASIDE, BLUE, GREEN, RED, Figure, new_figure
 from hardwire.render.tracing import Pair
 from hardwire.verify import Verdict
-from hardwire.verify.findings import margins
+from hardwire.verify.findings import Findings, margins
 from hardwire.verify.search.families import families
 
 _WALKS, _FAMILIES = 12, 12
@@ -31,11 +31,12 @@ class Margins:
 
 def sample_margins(pair: Pair, longest: int) -> Margins:
     """Stops short of `longest` if the network is too slow."""
-    inquiry, found = pair.inquiry, Margins()
+    problem = pair.problem
+    findings, found = Findings(problem), Margins()
     grid = np.geomspace(1, longest, int(2 * np.log2(longest)) + 1).round().astype(int).tolist()
     with suppress(OutOfTime), time_limit(_SECONDS):
-        random, pumped = walks(pair.question, _WALKS, longest), families(inquiry)[:_FAMILIES]
-        found.families = [family.text(inquiry) for family in pumped]
+        random, pumped = walks(pair.question, _WALKS, longest), families(findings)[:_FAMILIES]
+        found.families = [family.text(findings) for family in pumped]
         for length in sorted(n for n in set(grid) if n >= pair.min_length):
             tick(f"measuring margins: length {length:,}")
             members = [family.string(family.n_for(length))[:length] for family in pumped]
@@ -43,7 +44,7 @@ def sample_margins(pair: Pair, longest: int) -> Margins:
             strings = np.vstack([random[:, :length], *padded])
             ends = {end - n for end in (length, *map(len, members)) for n in range(_ENDINGS)}
             lengths = np.array(sorted(n for n in ends if n >= max(1, pair.min_length)))
-            expected, scores = (s.along(strings, lengths) for s in (inquiry.key, inquiry.subject))
+            expected, scores = (s.along(strings, lengths) for s in (problem.key, problem.subject))
             if np.isfinite(least := margins(expected, scores).min()):
                 found.lengths.append(length)
                 found.least.append(float(least))

@@ -19,9 +19,11 @@ from hardwire.networks.runtime import Runtime
 from hardwire.render.activations import SLOW_STEPS, activations
 from hardwire.render.configurations import Configuration, MachineRun, configuration
 from hardwire.render.probes import Probe, fit_probes
-from hardwire.verify.findings import Inquiry, margins, mistakes
+from hardwire.verify.findings import margins, mistakes
+from hardwire.verify.problem import Problem, question_for
 from hardwire.verify.specification import Errors, Question
-from hardwire.verify.subjects.binding import bind, question_for
+from hardwire.verify.subjects.binding import bind
+from hardwire.verify.subjects.candidates import candidate_for
 
 _FEWEST_ROWS = 8
 _RERUN_SYMBOLS = 2**17  # in all the prefixes that are run one by one
@@ -42,10 +44,10 @@ class Pair:
         if not isinstance(machine, Machine) or not isinstance(network, Network):
             raise HardwireError("expected a machine, then a network")
         self.machine, self.network, self.min_length = machine, bind(network, machine), min_length
-        arithmetic = network.arithmetic(None)
-        self.question = question_for(self.network, machine, within, errors, tolerance, arithmetic)
+        candidate = candidate_for(self.network, machine)
+        self.question = question_for(candidate, machine, within, errors, tolerance)
         self.inputs = np.array([*map(self.network.alphabet.index, machine.alphabet)])  # by symbol
-        self.inquiry = Inquiry(self.question, self.network, arithmetic, min_length)
+        self.problem = Problem(self.question, candidate, min_length)
 
     @property
     def affordable(self) -> int | None:
@@ -124,7 +126,7 @@ def trace(
     if rows is not None and rows < _FEWEST_ROWS:
         raise HardwireError(f"a trace keeps at least {_FEWEST_ROWS} rows")
     limits.TRACE_VALUES.check(len(string) * len(question.outputs or [""]))
-    subject, symbols = pair.inquiry.subject, pair.inquiry.encode(string)[None]
+    subject, symbols = pair.problem.subject, pair.problem.encode(string)[None]
     judged = np.arange(len(string) + 1)
     if rows and not subject.unrolls:
         rows = min(rows, max(_FEWEST_ROWS, _RERUN_SYMBOLS // (len(string) + 1)))

@@ -11,26 +11,24 @@ from hardwire.base.names import quote
 from hardwire.networks.network import Network
 from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.driver import length_for
-from hardwire.verify.findings import Inquiry, mistakes
+from hardwire.verify.findings import Findings, mistakes
+from hardwire.verify.subjects.candidates import candidate_for
 
 _STRINGS = 400
 
 
-def advise(inquiry: Inquiry) -> str:
+def advise(findings: Findings) -> str:
     """The fewest flags under which most of the errors on short strings go away."""
-    network, longest = inquiry.other, min(12, length_for(len(inquiry.alphabet), _STRINGS))
-    if (
-        not isinstance(network, Network)
-        or not network.metadata.foreign
-        or inquiry.shortest > longest
-    ):
+    network = findings.problem.network
+    longest = min(12, length_for(len(findings.problem.alphabet), _STRINGS))
+    if not network or not network.metadata.foreign or findings.shortest > longest:
         return ""
-    errors, total = _errors(inquiry, network, longest)
+    errors, total = _errors(findings, network, longest)
     if not errors:
         hint = "only the empty string is wrong among the short ones: try --min-length 1"
-        return hint if inquiry.shortest == 0 else ""
+        return hint if findings.shortest == 0 else ""
     for flags, other in sorted(_readings(network), key=lambda reading: len(reading[0]))[1:]:
-        left, _ = _errors(inquiry, other, longest)
+        left, _ = _errors(findings, other, longest)
         if not left or (errors > total / 2 and left < total / 10):
             return f"{errors} of {total} short strings disagree; with {' '.join(flags)}, {left} do"
     return f"{errors} of {total} short strings disagree: check what was assumed" * (
@@ -58,10 +56,10 @@ def _readings(network: Network) -> Iterator[tuple[list[str], Network]]:
         yield [flag for flag, _ in choice if flag], network.rewired(**changes)
 
 
-def _errors(inquiry: Inquiry, network: Network, longest: int) -> tuple[int, int]:
+def _errors(findings: Findings, network: Network, longest: int) -> tuple[int, int]:
     """Among the short strings but the empty one, which training often leaves out."""
-    trial = replace(inquiry, other=network)
-    block, errors, total = Block.empty_string(trial, trial.subject), 0, 0
+    trial = replace(findings.problem, candidate=candidate_for(network, findings.problem.machine))
+    block, errors, total = Block.empty_string(Findings(trial), trial.subject), 0, 0
     for _ in range(longest):
         block = block.step(
             *np.divmod(np.arange(len(block) * len(trial.alphabet)), len(trial.alphabet))

@@ -12,25 +12,28 @@ from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike
 from hardwire.base.outputs import PROGRESS, PROOF, guard
 from hardwire.base.progress import OutOfTime, time_limit
-from hardwire.networks.dtypes import arithmetic_named
 from hardwire.networks.io.storage import is_network_file
 from hardwire.networks.network import Network
-from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.verify.advice import advise
-from hardwire.verify.enumerate.driver import enumerate_strings, is_feasible, length_for
-from hardwire.verify.enumerate.record import Resources
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.enumerate.driver import (
+    enumerate_strings,
+    is_feasible,
+    length_for,
+    require_resources,
+)
+from hardwire.verify.findings import Findings
+from hardwire.verify.problem import Problem, Resources, question_for, require_choice
 from hardwire.verify.proofs import proof_length, write_proof
 from hardwire.verify.search.schedule import Search
 from hardwire.verify.specification import Errors
-from hardwire.verify.subjects.binding import bind, question_for, require_choice
+from hardwire.verify.subjects.candidates import Candidate, candidate_for
 from hardwire.verify.subjects.closeness import first_gap
 from hardwire.verify.subjects.function import Function
 from hardwire.verify.summary import summarise
 from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict
 
-_METHODS = ("auto", "enumerate", "prove", "search")
+_METHODS, _PROVING = ("auto", "enumerate", "prove", "search"), ("auto", "prove")
 _FIRST_STRINGS = 2**14
 
 
@@ -62,12 +65,8 @@ def verify(
     The last four keywords say where enumeration runs, and in which file it keeps its progress.
     """
     require_choice("method", method, _METHODS)
-    if not isinstance(machine, Machine) or not (
-        callable(subject) or isinstance(subject, Machine | Network)
-    ):
+    if not isinstance(machine, Machine):
         raise HardwireError("expected a machine, then a network, a machine or a function")
-    if hasattr(subject, "state_dict"):
-        raise HardwireError("this is a torch module", hint="give its parts to hardwire.from_torch")
     require_lengths(min_length, max_length)
     if count < 1 or seed < 0 or not time >= 0:
         raise HardwireError("the count must be positive, and the seed and the time not negative")
@@ -76,68 +75,62 @@ def verify(
     sources = [getattr(given, "source", None) for given in (machine, subject, within)]
     guard([(proof, PROOF), (resume, PROGRESS)], sources)
 
-    if isinstance(subject, Network):
-        arithmetic, subject = subject.arithmetic(dtype), bind(subject, machine)
-        if arithmetic.is_real and method not in ("auto", "prove"):
-            raise HardwireError("no computer runs the reals", hint="use --method prove, or float64")
-        question = question_for(
-            subject, machine, within, cast(Errors, errors), tolerance, arithmetic
-        )
-        inquiry = Inquiry(question, subject.cast(arithmetic), arithmetic, min_length)
-    elif proof is not None:
+    candidate = candidate_for(subject, machine, dtype)
+    if _is_real(candidate) and method not in _PROVING:
+        raise HardwireError("no computer runs the reals", hint="use --method prove, or float64")
+    if proof is not None and not candidate.network:
         raise HardwireError("a proof file is about a network's weights, and this has none")
-    elif isinstance(subject, OnnxAcceptor):
-        subject = subject.over(machine.alphabet)
-        if (arithmetic := arithmetic_named(dtype or subject.dtype, True)).name != subject.dtype:
-            raise subject.error(f"this file runs in {subject.dtype}, not in {arithmetic.name}")
-        question = question_for(subject, machine, within, cast(Errors, errors), tolerance)
-        inquiry = Inquiry(question, subject, arithmetic, min_length)
-    else:
-        question = question_for(subject, machine, within, cast(Errors, errors), tolerance)
-        inquiry = Inquiry(question, subject, None, min_length)
-    default = max(min_length, _default_length(inquiry, method))
-    inquiry.max_length = default if max_length is None else max_length
-    inquiry.wanted, inquiry.seed = count, seed
-    inquiry.resources = Resources(device, workers, scheduler, resume).checked(subject)
+    question = question_for(candidate, machine, within, cast(Errors, errors), tolerance)
+    resources = Resources(device, workers, scheduler, resume)
+    require_resources(resources, candidate)
+    problem = Problem(question, candidate, min_length, 0, count, seed, resources)
+    if max_length is None:
+        max_length = max(min_length, _default_length(problem, method))
+    findings = Findings(replace(problem, max_length=max_length))
 
     try:
         with time_limit(time):
-            require_strings(inquiry.question, inquiry.alphabet, min_length, inquiry.max_length)
-            _run(inquiry, method)
-            inquiry.advice += filter(None, [advise(inquiry)])
+            require_strings(question, problem.alphabet, min_length, max_length)
+            _run(findings, method)
+            findings.advice += filter(None, [advise(findings)])
     except OutOfTime:
-        inquiry.notes.append(f"the {time:g} seconds ran out")
+        findings.notes.append(f"the {time:g} seconds ran out")
     except KeyboardInterrupt:
-        inquiry.notes.append("interrupted")
-        raise Interrupted(summarise(inquiry)) from None
-    verdict = summarise(inquiry)
-    if proof and verdict.verdict == "proved" and inquiry.invariant and isinstance(subject, Network):
-        write_proof(proof, inquiry.invariant, inquiry.question, subject, str(verdict.dtype))
+        findings.notes.append("interrupted")
+        raise Interrupted(summarise(findings)) from None
+    verdict = summarise(findings)
+    if proof and verdict.verdict == "proved" and findings.invariant and candidate.stored:
+        write_proof(proof, findings.invariant, question, candidate.stored, str(verdict.dtype))
     return verdict
 
 
-def _is_decidable(inquiry: Inquiry, method: str) -> bool:
-    finite = isinstance(inquiry.other, Machine) and inquiry.other.is_finite
-    return finite and inquiry.machine.is_finite and method in ("auto", "prove")
+def _is_real(candidate: Candidate) -> bool:
+    return bool(candidate.arithmetic and candidate.arithmetic.is_real)
 
 
-def _default_length(inquiry: Inquiry, method: str) -> int:
-    machines = isinstance(inquiry.other, Machine) and method != "search"
-    if method == "enumerate" or (machines and not _is_decidable(inquiry, method)):
-        return length_for(len(inquiry.alphabet))
-    return proof_length(inquiry.other)
+def _is_decidable(problem: Problem, method: str) -> bool:
+    other = problem.candidate.machine
+    return bool(other and other.is_finite and problem.machine.is_finite and method in _PROVING)
 
 
-def _run(inquiry: Inquiry, method: str) -> None:
+def _default_length(problem: Problem, method: str) -> int:
+    machines = problem.candidate.machine and method != "search"
+    if method == "enumerate" or (machines and not _is_decidable(problem, method)):
+        return length_for(len(problem.alphabet))
+    return proof_length(problem.network)
+
+
+def _run(findings: Findings, method: str) -> None:
     """Each stage has a budget of work, never of time, so that a verdict is repeatable."""
-    symbols = len(inquiry.alphabet)
+    problem = findings.problem
+    symbols = len(problem.alphabet)
 
     def enumerate_to(length: float, proved: Callable[[], float] | None = None) -> None:
-        enumerate_strings(inquiry, int(min(length, inquiry.sought, inquiry.max_length)), proved)
+        enumerate_strings(findings, int(min(length, findings.sought, problem.max_length)), proved)
 
     def everything() -> None:
-        feasible = is_feasible(symbols, inquiry.max_length) or method == "enumerate"
-        enumerate_to(inquiry.max_length if feasible else length_for(symbols), proved)
+        feasible = is_feasible(symbols, problem.max_length) or method == "enumerate"
+        enumerate_to(problem.max_length if feasible else length_for(symbols), proved)
 
     def short_strings() -> None:
         enumerate_to(length_for(symbols, _FIRST_STRINGS))
@@ -145,10 +138,10 @@ def _run(inquiry: Inquiry, method: str) -> None:
     def proved() -> float:
         """Enumeration leans on a proof only to rule out rounding, and does not report it."""
         if method != "enumerate":
-            return inquiry.proved
+            return findings.proved
         from hardwire.verify.prover.driver import Proving
 
-        Proving(aside := replace(inquiry)).prove()
+        Proving(aside := Findings(problem)).prove()
         return aside.proved
 
     if method == "enumerate":
@@ -156,33 +149,38 @@ def _run(inquiry: Inquiry, method: str) -> None:
         return
     from hardwire.verify.prover.driver import Proving  # SciPy is slow to import
 
-    prover, search = Proving(inquiry), Search(inquiry)
+    prover, search = Proving(findings), Search(findings)
     near, far = search.near, search.far
     stages: list[Callable[[], None]]
-    if _is_decidable(inquiry, method):
-        stages = [lambda: _decide(inquiry)] + [everything] * (inquiry.wanted > 1)
-    elif method == "prove" or (inquiry.arithmetic and inquiry.arithmetic.is_real):
+    if _is_decidable(problem, method):
+        stages = [lambda: _decide(findings)] + [everything] * (problem.wanted > 1)
+    elif method == "prove" or _is_real(problem.candidate):
         stages = [prover.prove, prover.refine]
     elif method == "search":
         stages = [prover.scout, short_strings, near, far]
-    elif isinstance(inquiry.other, Machine) and is_feasible(symbols, inquiry.max_length):
+    elif problem.candidate.machine and is_feasible(symbols, problem.max_length):
         stages = [everything]
     else:
         stages = [prover.prove, short_strings, near, prover.refine, far, everything]
     for stage in stages:
         stage()
-        if inquiry.satisfied or max(inquiry.proved, inquiry.checked) >= inquiry.max_length:
+        if findings.satisfied or max(findings.proved, findings.checked) >= problem.max_length:
             return
-    if not inquiry.notes and not inquiry.obstacle:
-        inquiry.notes.append(
-            f"no counterexample was found, but not every string to length {inquiry.max_length:,} "
+    if not findings.notes and not findings.obstacle:
+        findings.notes.append(
+            f"no counterexample was found, but not every string to length {problem.max_length:,} "
             "was run"
         )
 
 
-def _decide(inquiry: Inquiry) -> None:
+def _decide(findings: Findings) -> None:
     """Two finite machines differ where one of their products with the question does."""
-    key, other, question = inquiry.machine, cast(Machine, inquiry.other), inquiry.question
+    problem = findings.problem
+    key, other, question = (
+        problem.machine,
+        cast(Machine, problem.candidate.machine),
+        problem.question,
+    )
     if question.errors != "both":
         other = product(
             key, other, operator.or_ if question.errors == "false-accepts" else operator.and_
@@ -190,8 +188,8 @@ def _decide(inquiry: Inquiry) -> None:
     if question.within and not question.tolerance:
         key, other = (product(part, question.within, operator.and_) for part in (key, other))
     if question.tolerance:
-        string = first_gap(question, other, inquiry.min_length)
+        string = first_gap(question, other, problem.min_length)
     else:
-        string = shortest_difference(key, other, inquiry.min_length)
-    if string is None or len(string) > inquiry.max_length or inquiry.submit(string):
-        inquiry.proved = math.inf if string is None else len(string) - 1
+        string = shortest_difference(key, other, problem.min_length)
+    if string is None or len(string) > problem.max_length or findings.submit(string):
+        findings.proved = math.inf if string is None else len(string) - 1

@@ -23,8 +23,10 @@ from hardwire.base.strings import format_string
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import held, pieces
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected, require
+from hardwire.verify.problem import question_for
 from hardwire.verify.specification import Errors, Question
-from hardwire.verify.subjects.binding import bind, file_assumptions, question_for
+from hardwire.verify.subjects.binding import bind, file_assumptions
+from hardwire.verify.subjects.candidates import candidate_for
 from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
 
@@ -60,9 +62,9 @@ def network_digest(network: Network) -> str:
     return digest.hexdigest()
 
 
-def proof_length(subject: object) -> int:
+def proof_length(network: Network | None) -> int:
     """The length that a proof must reach, unless the user gives one."""
-    compiled_for = subject.metadata.max_length if isinstance(subject, Network) else None
+    compiled_for = network.metadata.max_length if network else None
     return min(_PROOF_LENGTH, compiled_for or _PROOF_LENGTH)
 
 
@@ -112,7 +114,8 @@ def check_proof(
     require_lengths(min_length, max_length)
     last = max(min_length, proof_length(network)) if max_length is None else max_length
     network, wanted = bind(network, machine), network.arithmetic(dtype)
-    asked = question_for(network, machine, within, cast(Errors, errors), tolerance, wanted)
+    candidate = candidate_for(network, machine, dtype)
+    asked = question_for(candidate, machine, within, cast(Errors, errors), tolerance)
 
     def unknown(why: str) -> Verdict:
         return Verdict(
@@ -167,11 +170,9 @@ def _question_of(
         certificate.network == network_digest(network),
         "it is for other weights, or another description of them",
     )
-    text, arithmetic = certificate.within, network.arithmetic(certificate.dtype)
+    text, candidate = certificate.within, candidate_for(network, machine, certificate.dtype)
     within = parse_machine(text, f"the machine in {path}") if text else None
-    question = question_for(
-        network, machine, within, certificate.errors, certificate.tolerance, arithmetic
-    )
+    question = question_for(candidate, machine, within, certificate.errors, certificate.tolerance)
     # A file's machine accepts all that the proof judges, so it is not closed under prefixes here.
     if within and question.within and shortest_difference(within, question.within) is not None:
         within = replace(within, source=f"{within.source}, but not at every prefix of them")

@@ -9,7 +9,7 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.verify.enumerate.judging import judge, sharpen
-from hardwire.verify.findings import Inquiry, margins
+from hardwire.verify.findings import Findings, margins
 from hardwire.verify.subjects.interface import Subject
 from hardwire.verify.subjects.machine import Positions
 
@@ -25,25 +25,25 @@ class Trail:
 
 @dataclass(frozen=True)
 class Block:
-    inquiry: Inquiry
-    subject: Subject  # the inquiry's, or its `measured` form
+    findings: Findings
+    subject: Subject  # the problem's, or its `measured` form
     length: int
     positions: Positions
     states: Any  # None where only the machine is stepped
     trail: Trail | None
 
     @staticmethod
-    def empty_string(inquiry: Inquiry, subject: Subject | None) -> "Block":
+    def empty_string(findings: Findings, subject: Subject | None) -> "Block":
         """Without a subject, only the machine is stepped."""
-        states = subject.start() if subject else None
-        return Block(inquiry, subject or inquiry.key, 0, inquiry.key.start(), states, None)
+        key, states = findings.problem.key, subject.start() if subject else None
+        return Block(findings, subject or key, 0, key.start(), states, None)
 
     @staticmethod
-    def of(inquiry: Inquiry, subject: Subject | None, strings: Array) -> "Block":
+    def of(findings: Findings, subject: Subject | None, strings: Array) -> "Block":
         """For different strings (count, length). Neighbours share their common prefix's steps."""
-        block, parents = Block.empty_string(inquiry, subject), np.zeros(len(strings), np.int64)
+        block, parents = Block.empty_string(findings, subject), np.zeros(len(strings), np.int64)
         for column in strings.T:
-            new = np.diff(parents * len(inquiry.alphabet) + column, prepend=-1) != 0
+            new = np.diff(parents * len(findings.problem.alphabet) + column, prepend=-1) != 0
             block, parents = block.step(parents[new], column[new]), np.cumsum(new) - 1
         return block
 
@@ -52,30 +52,31 @@ class Block:
 
     def step(self, rows: Array, symbols: Array) -> "Block":
         tick()
-        positions = self.inquiry.key.step(self.positions, rows, symbols)
+        positions = self.findings.problem.key.step(self.positions, rows, symbols)
         states = None if self.states is None else self.subject.step(self.states, rows, symbols)
         trail = Trail(rows, symbols, self.trail)
-        return Block(self.inquiry, self.subject, self.length + 1, positions, states, trail)
+        return Block(self.findings, self.subject, self.length + 1, positions, states, trail)
 
     def pared(self) -> "Block":
         """Without the measure of rounding, if it is past a crowded length and of no more use."""
-        if self.length < self.inquiry.crowded or self.states is None:
+        if self.length < self.findings.crowded or self.states is None:
             return self
         states = self.subject.unmeasured(self.states)
-        return replace(self, subject=self.inquiry.subject, states=states)
+        return replace(self, subject=self.findings.problem.subject, states=states)
 
     def children(self, size: int) -> Iterator["Block"]:
         """In order, `size` at a time. A prefix after which nothing is asked is not extended."""
-        parents, symbols = self.inquiry.key.mattering(self.positions), len(self.inquiry.alphabet)
+        parents = self.findings.problem.key.mattering(self.positions)
+        symbols = len(self.findings.problem.alphabet)
         for begin in range(0, count := len(parents) * symbols, size):
             rows, chosen = np.divmod(np.arange(begin, min(begin + size, count)), symbols)
             yield self.step(parents[rows], chosen)
 
     def descendants(self, last: int, size: int) -> Iterator["Block"]:
-        """Itself, and then depth first to that length, or to where `Inquiry.sought` ends."""
+        """Itself, and then depth first to that length, or to where `Findings.sought` ends."""
         path: list[Iterator[Block]] = [iter([self])]
         while path:
-            wanted = self.length + len(path) - 1 <= min(last, self.inquiry.sought)
+            wanted = self.length + len(path) - 1 <= min(last, self.findings.sought)
             if wanted and (block := next(path[-1], None)) is not None:
                 yield block
                 path.append(block.pared().children(size))
@@ -92,15 +93,16 @@ class Block:
 
     def judge(self, doubts: bool = True) -> Array:
         """Submits its mistakes, replays its `doubts`, and gives each string's margin."""
-        inquiry = self.inquiry
-        expected, scores = inquiry.key.scores(self.positions), self.subject.scores(self.states)
-        if self.length < inquiry.min_length:
+        findings = self.findings
+        expected = findings.problem.key.scores(self.positions)
+        scores = self.subject.scores(self.states)
+        if self.length < findings.problem.min_length:
             return margins(expected, scores)
         slack = np.full(len(self), -np.inf)
-        if doubts and inquiry.covered < self.length < inquiry.crowded:
+        if doubts and findings.covered < self.length < findings.crowded:
             slack[:], lengths = self.subject.slack(self.states), np.full(len(self), self.length)
-            slack = sharpen(inquiry, self.strings, lengths, margins(expected, scores), slack)
-        return judge(inquiry, self.strings, expected, scores, slack)
+            slack = sharpen(findings, self.strings, lengths, margins(expected, scores), slack)
+        return judge(findings, self.strings, expected, scores, slack)
 
     def walk(self, first: int, last: int, size: int) -> None:
         """Judges every extension whose length is from `first` to `last`."""

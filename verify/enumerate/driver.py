@@ -14,13 +14,33 @@ from collections.abc import Callable
 import numpy as np
 
 from hardwire.base import limits
+from hardwire.base.errors import HardwireError
+from hardwire.base.extras import needing
 from hardwire.verify.enumerate.journal import journal
 from hardwire.verify.enumerate.merging import last_level
 from hardwire.verify.enumerate.sweep import sweep
-from hardwire.verify.findings import Inquiry, mistakes
+from hardwire.verify.findings import Findings, mistakes
+from hardwire.verify.problem import Resources, require_choice
+from hardwire.verify.subjects.candidates import Candidate
 
 _ALLOWANCE = 2**10  # replays in a first pass: for its levels, and for each of its tasks
 _FOR_SHORTEST = 2**14  # strings that are worth replaying to call a counterexample a shortest
+
+
+def require_resources(resources: Resources, candidate: Candidate) -> None:
+    """Refuses at once what would otherwise fail only when the work is large."""
+    require_choice("device", resources.device, ("cpu", "cuda", "stock"))
+    if resources.workers is not None and resources.workers < 1:
+        raise HardwireError("there must be at least one worker")
+    if (resources.scheduler or resources.resume) and not candidate.is_data:
+        raise HardwireError("only a machine or a network's weights can be spread or resumed")
+    if resources.scheduler:
+        with needing("cluster"):
+            import distributed  # noqa: F401
+    elif resources.device == "cuda":
+        from hardwire.verify.enumerate.device import require_gpu
+
+        require_gpu()
 
 
 def length_for(symbols: int, strings: int = 1_000_000) -> int:
@@ -37,59 +57,61 @@ def is_feasible(symbols: int, length: int) -> bool:
 
 
 def enumerate_strings(
-    inquiry: Inquiry, max_length: int, proved: Callable[[], float] | None = None
+    findings: Findings, max_length: int, proved: Callable[[], float] | None = None
 ) -> None:
-    """Advances `inquiry.checked` to `max_length`, or to just short of the least mistake.
+    """Advances `findings.checked` to `max_length`, or to just short of the least mistake.
 
     `proved` gives the length to which a proof covers every rounding. Without it, this is a quick
     look, and a first pass that is crowded and finds no mistake is the only one.
     """
-    symbols, inquiry.covered = len(inquiry.alphabet), max(inquiry.covered, inquiry.proved)
+    symbols = len(findings.problem.alphabet)
+    findings.covered = max(findings.covered, findings.proved)
 
     def unsettled() -> bool:
-        return inquiry.crowded <= min(max_length, inquiry.sought, inquiry.swept)
+        return findings.crowded <= min(max_length, findings.sought, findings.swept)
 
-    with journal(inquiry) as save:
-        inquiry.crowded, inquiry.allowance = math.inf, _ALLOWANCE
+    with journal(findings) as save:
+        findings.crowded, findings.allowance = math.inf, _ALLOWANCE
         if symbols == 1:
-            _look_along_one_symbol(inquiry, max_length)
+            _look_along_one_symbol(findings, max_length)
         else:
-            _run_pass(inquiry, max_length, save)
+            _run_pass(findings, max_length, save)
         if unsettled() and proved:
-            inquiry.covered = proved()
-            inquiry.crowded = max(inquiry.crowded, inquiry.covered + 1)
-            inquiry.reach(inquiry.swept)
-        few = inquiry.sought <= length_for(symbols, _FOR_SHORTEST if symbols > 1 else 2**10)
-        if symbols == 1 and unsettled() and (few or not inquiry.satisfied):
-            inquiry.crowded = math.inf
-            _run_pass(inquiry, max_length, save)
-        if unsettled() and (few if inquiry.satisfied else proved):
-            inquiry.notes.append("so many strings are in doubt that each is run alone")
-            inquiry.crowded, inquiry.allowance = math.inf, math.inf
-            _run_pass(inquiry, max_length, save)
+            findings.covered = proved()
+            findings.crowded = max(findings.crowded, findings.covered + 1)
+            findings.reach(findings.swept)
+        few = findings.sought <= length_for(symbols, _FOR_SHORTEST if symbols > 1 else 2**10)
+        if symbols == 1 and unsettled() and (few or not findings.satisfied):
+            findings.crowded = math.inf
+            _run_pass(findings, max_length, save)
+        if unsettled() and (few if findings.satisfied else proved):
+            findings.notes.append("so many strings are in doubt that each is run alone")
+            findings.crowded, findings.allowance = math.inf, math.inf
+            _run_pass(findings, max_length, save)
 
 
-def _run_pass(inquiry: Inquiry, max_length: int, save: Callable[[], None]) -> None:
-    inquiry.merged, inquiry.swept = False, inquiry.checked
-    if inquiry.checked < max_length:
-        if level := last_level(inquiry, max_length):
+def _run_pass(findings: Findings, max_length: int, save: Callable[[], None]) -> None:
+    findings.merged, findings.swept = False, findings.checked
+    if findings.checked < max_length:
+        if level := last_level(findings, max_length):
             sweep(level, max_length, save)
         else:
-            inquiry.reach(max_length)
+            findings.reach(max_length)
 
 
-def _look_along_one_symbol(inquiry: Inquiry, max_length: int) -> None:
+def _look_along_one_symbol(findings: Findings, max_length: int) -> None:
     """All strings are prefixes of one, which runs far faster whole, but with no measure."""
+    problem = findings.problem
     limits.STRING_LENGTH.check(max_length)
-    inquiry.swept = inquiry.checked
-    inquiry.crowded = math.inf if inquiry.subject.exact else inquiry.checked + 1
-    while (done := int(inquiry.swept)) < min(max_length, inquiry.sought, inquiry.doubted - 1):
+    findings.swept = findings.checked
+    findings.crowded = math.inf if problem.subject.exact else findings.checked + 1
+    while (done := int(findings.swept)) < min(max_length, findings.sought, findings.doubted - 1):
         lengths = np.arange(done + 1, min(max_length, 8 * done + 64) + 1)
         symbols = np.zeros((1, lengths[-1]), np.int64)
-        expected, scores = (s.along(symbols, lengths)[0] for s in (inquiry.key, inquiry.subject))
+        expected, scores = (s.along(symbols, lengths)[0] for s in (problem.key, problem.subject))
         for length in lengths[np.isnan(expected).any(1)][:1].tolist():
-            inquiry.doubt(inquiry.alphabet * length, "the legal next symbols are undecided")
+            findings.doubt(problem.alphabet * length, "the legal next symbols are undecided")
         for length in lengths[mistakes(expected, scores)].tolist():
-            if inquiry.submit(inquiry.alphabet * length) and inquiry.satisfied:
+            if findings.submit(problem.alphabet * length) and findings.satisfied:
                 break
-        inquiry.reach(int(lengths[-1]))
+        findings.reach(int(lengths[-1]))

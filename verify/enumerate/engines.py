@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.verify.subjects.rounding import Rounding
@@ -15,7 +13,6 @@ if TYPE_CHECKING:
 
 # Whatever is not listed here runs on the stock module.
 _ARCHITECTURES = ("srnn", "relu", "gru", "lstm", "stack-rnn")
-_HEADS = ("accept", "next")
 _WIRING = {"inputs", "before", "after", "outputs", "accept_class", "threshold", "stack_depth"}
 _MOST_LOGITS = 2**16  # of one string's children together
 
@@ -39,7 +36,6 @@ def is_known(network: Network) -> bool:
         network.architecture in _ARCHITECTURES
         and network.is_recurrent
         and network.runtime == "torch"
-        and network.head in _HEADS
         and all(
             getattr(wiring, key) == getattr(type(wiring)(), key)
             for key in set(wiring.__struct_fields__) - _WIRING
@@ -72,13 +68,3 @@ def _fits(network: Network) -> bool:
     few = len(network.alphabet) * network.logit_count <= _MOST_LOGITS
     known = is_known(network) and network.dtype == "float32"
     return known and few and Rounding(network).is_measured
-
-
-def scores_of(network: Network, logits: Array) -> Array:
-    """(some, logits, strings) -> (some, scores, strings), as `Runtime` defines scores."""
-    if network.head != "accept":
-        return logits[:, list(network.outputs.values())]
-    if network.logit_count == 1:
-        return logits
-    accepting = network.wiring.accept_class
-    return np.asarray(logits[:, [accepting]] - logits[:, [1 - accepting]])

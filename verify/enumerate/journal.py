@@ -8,13 +8,11 @@ from contextlib import contextmanager
 
 import msgspec
 
-from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text, replacing
-from hardwire.networks.network import Network
-from hardwire.verify.enumerate.record import Progress
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
+from hardwire.verify.progress import Progress
 from hardwire.verify.proofs import machine_digest, network_digest
 
 _FORMAT = 1
@@ -29,25 +27,28 @@ class _Journal(msgspec.Struct):
 
 
 @contextmanager
-def journal(inquiry: Inquiry) -> Iterator[Callable[[], None]]:
+def journal(findings: Findings) -> Iterator[Callable[[], None]]:
     """Takes up any saved progress. Gives a function to call often, and saves however it ends."""
-    if (path := inquiry.resources.resume) is None:
+    problem = findings.problem
+    if (path := problem.resources.resume) is None:
         yield lambda: None
         return
-    question, saved = _question(inquiry), 0.0
-    # Only the inquiry's first enumeration finds a file that it did not write itself.
-    if inquiry.checked < inquiry.min_length and (progress := _read(path, question)):
-        inquiry.progress = progress
-        inquiry.reach(min(progress.checked, inquiry.max_length))
-        if progress.checked >= inquiry.min_length or progress.done:
+    question, saved = _question(findings), 0.0
+    # Only a run's first enumeration finds a file that it did not write itself.
+    if findings.checked < problem.min_length and (progress := _read(path, question)):
+        findings.progress = progress
+        findings.reach(min(progress.checked, problem.max_length))
+        if progress.checked >= problem.min_length or progress.done:
             progress.note("resumed from a file of progress, which is believed")
 
     def save(every: float = _SECONDS) -> None:
         nonlocal saved
         if time.monotonic() - saved >= every:
-            progress = inquiry.progress
-            progress.checked = int(max(progress.checked, inquiry.checked))
-            progress.checked = int(min(progress.checked, inquiry.shortest - 1, inquiry.doubted - 1))
+            progress = findings.progress
+            progress.checked = int(max(progress.checked, findings.checked))
+            progress.checked = int(
+                min(progress.checked, findings.shortest - 1, findings.doubted - 1)
+            )
             entry = _Journal(_FORMAT, question, progress, _digest(progress))
             with replacing(path) as scratch:
                 scratch.write_bytes(msgspec.json.encode(entry) + b"\n")
@@ -64,15 +65,16 @@ def _digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def _question(inquiry: Inquiry) -> str:
+def _question(findings: Findings) -> str:
     """Of everything that the answer on a string depends on. The greatest length may change."""
-    asked, other = inquiry.question, inquiry.other
-    machines = (asked.machine, asked.within, other)
-    parts: list[object] = [machine_digest(m) if isinstance(m, Machine) else None for m in machines]
-    if isinstance(other, Network):
-        parts += [network_digest(other), other.wiring, other.runtime]
-    stock, tolerance = inquiry.resources.device == "stock", asked.tolerance
-    return _digest([*parts, asked.errors, asked.outputs, tolerance, inquiry.min_length, stock])
+    problem = findings.problem
+    asked, network = problem.question, problem.network
+    machines = (asked.machine, asked.within, problem.candidate.machine)
+    parts: list[object] = [machine_digest(m) if m else None for m in machines]
+    if network:
+        parts += [network_digest(network), network.wiring, network.runtime]
+    stock, tolerance = problem.resources.device == "stock", asked.tolerance
+    return _digest([*parts, asked.errors, asked.outputs, tolerance, problem.min_length, stock])
 
 
 def _read(path: PathLike, question: str) -> Progress | None:

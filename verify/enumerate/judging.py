@@ -6,7 +6,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry, margins, mistakes
+from hardwire.verify.findings import Findings, margins, mistakes
 
 _FEWEST = 8  # strings in a batch. For fewer, torch takes other kernels, which are tried in turn.
 _SMALL = (1, 2, 3)
@@ -14,18 +14,22 @@ _SAFETY = 2  # a margin must be this many times what the ways of running differ 
 
 
 def sharpen(
-    inquiry: Inquiry, strings: Callable[[Array], Array], lengths: Array, margin: Array, slack: Array
+    findings: Findings,
+    strings: Callable[[Array], Array],
+    lengths: Array,
+    margin: Array,
+    slack: Array,
 ) -> Array:
     """The slack of each row, made smaller where that might take its margin out of doubt."""
     rows = np.flatnonzero((margin >= 0) & (margin <= slack) & np.isfinite(slack))
     if len(rows):
         slack = slack.astype(np.float64)
-        slack[rows] = inquiry.subject.sharpened(strings(rows), lengths[rows], slack[rows])
+        slack[rows] = findings.problem.subject.sharpened(strings(rows), lengths[rows], slack[rows])
     return slack
 
 
 def judge(
-    inquiry: Inquiry,
+    findings: Findings,
     strings: Callable[[Array], Array],
     expected: Array,
     scores: Array,
@@ -37,26 +41,27 @@ def judge(
     within its `slack` is in doubt.
     """
     for string in strings(np.flatnonzero(np.isnan(expected).any(1))[:1]):
-        inquiry.doubt(inquiry.spell(string), "the legal next symbols are undecided")
+        findings.doubt(findings.problem.spell(string), "the legal next symbols are undecided")
     margin, wrong = margins(expected, scores), mistakes(expected, scores)
     for row in np.flatnonzero(wrong).tolist():
-        string = inquiry.spell(strings(np.array([row]))[0])
-        if not inquiry.submit(string, seen_wrong=False) and len(string) < inquiry.doubted:
-            inquiry.submit(string, company=(strings(np.arange(len(wrong))), row))
-        if string in inquiry.witnesses and inquiry.satisfied:
+        string = findings.problem.spell(strings(np.array([row]))[0])
+        if not findings.submit(string, seen_wrong=False) and len(string) < findings.doubted:
+            findings.submit(string, company=(strings(np.arange(len(wrong))), row))
+        if string in findings.witnesses and findings.satisfied:
             return margin
     doubtful = np.flatnonzero(~(margin > slack) & (margin < np.inf) & ~wrong)
-    if len(doubtful) and (symbols := strings(doubtful)).shape[1] > inquiry.covered:
-        _replay(inquiry, symbols, expected[doubtful])
+    if len(doubtful) and (symbols := strings(doubtful)).shape[1] > findings.covered:
+        _replay(findings, symbols, expected[doubtful])
     return margin
 
 
-def _replay(inquiry: Inquiry, symbols: Array, expected: Array) -> None:
+def _replay(findings: Findings, symbols: Array, expected: Array) -> None:
     """Runs them whole in a batch, and then alone and in small ones, as far as allowed."""
-    subject, (count, length) = inquiry.subject, symbols.shape
-    if inquiry.merged or count > inquiry.allowance:
+    problem = findings.problem
+    subject, (count, length) = problem.subject, symbols.shape
+    if findings.merged or count > findings.allowance:
         # A prefix that was merged away has rounding of its own, which no replay here would see.
-        inquiry.crowded = min(inquiry.crowded, length)
+        findings.crowded = min(findings.crowded, length)
     low, high = np.full(expected.shape, np.inf), np.full(expected.shape, -np.inf)
     together = np.resize(np.arange(count), max(count, _FEWEST))
 
@@ -69,15 +74,15 @@ def _replay(inquiry: Inquiry, symbols: Array, expected: Array) -> None:
         np.fmax.at(high, rows, ways.max(0))
         for n in np.flatnonzero(mistakes(expected[rows], ways).any(0)).tolist():
             company = (batch, n) if len(rows) > 1 else (symbols[together], int(rows[0]))
-            if inquiry.submit(inquiry.spell(batch[n]), company=company) and inquiry.satisfied:
+            if findings.submit(problem.spell(batch[n]), company=company) and findings.satisfied:
                 return True
         return False
 
     if run(together):
         return
     closest = np.argsort(margins(expected, np.stack([low, high])).min(0), kind="stable")
-    closest = np.sort(closest[: int(min(count, inquiry.allowance))])
-    inquiry.allowance -= len(closest)
+    closest = np.sort(closest[: int(min(count, findings.allowance))])
+    findings.allowance -= len(closest)
     for size in _SMALL:
         if any(map(run, np.resize(closest, (-(-len(closest) // size), size)))):
             return
@@ -87,4 +92,4 @@ def _replay(inquiry: Inquiry, symbols: Array, expected: Array) -> None:
     spread = spread if subject.rounding else spread.max()
     margin = margins(expected, np.stack([low, high])).min(0)
     for row in np.flatnonzero((margin >= 0) & (margin < _SAFETY * spread))[:1].tolist():
-        inquiry.doubt(inquiry.spell(symbols[row]), "the score varies too much with the batch")
+        findings.doubt(problem.spell(symbols[row]), "the score varies too much with the batch")

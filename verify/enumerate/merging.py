@@ -12,62 +12,67 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.verify.enumerate.blocks import Block, Trail
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 
 _TRIAL = 2**12  # a level may grow to this many strings before merging has to pay
 _MOST_STRINGS, _MOST_VALUES = 2**17, 2**25  # in a level, and in its states
 _MOST_SEEN = 2**18
 
 
-def block_size(inquiry: Inquiry) -> int:
-    return min(inquiry.key.block, inquiry.subject.block)
+def block_size(findings: Findings) -> int:
+    return min(findings.problem.key.block, findings.problem.subject.block)
 
 
-def last_level(inquiry: Inquiry, max_length: int) -> Block | None:
+def last_level(findings: Findings, max_length: int) -> Block | None:
     """Judges each level up to the one that it gives, whose extensions stand for all that is left.
 
     None if nothing is left.
     """
-    level = Block.empty_string(inquiry, inquiry.subject.measured)
-    size, seen, merges, pays = block_size(inquiry), set[Hashable](), _can_merge(inquiry), False
-    if inquiry.checked < 0:
+    problem = findings.problem
+    level = Block.empty_string(findings, problem.subject.measured)
+    size, seen, merges, pays = block_size(findings), set[Hashable](), _can_merge(findings), False
+    if findings.checked < 0:
         level.judge()
-        inquiry.reach(0)
-    while level.length < min(max_length, inquiry.sought):
+        findings.reach(0)
+    while level.length < min(max_length, findings.sought):
         level = level.pared()
-        count = len(inquiry.key.mattering(level.positions)) * len(inquiry.alphabet)
+        count = len(problem.key.mattering(level.positions)) * len(problem.alphabet)
         room = _MOST_VALUES // level.subject.width(level.states) if merges else 0
         if count > max(size, min(room, _MOST_STRINGS if pays else _TRIAL)):
             return level
         # A string below the least length is not judged, so it cannot stand for a longer one.
-        if level.length < inquiry.min_length or len(seen) > _MOST_SEEN:
+        if level.length < problem.min_length or len(seen) > _MOST_SEEN:
             seen.clear()
         parts = []
         for block in level.children(size):
             tick(f"enumerating length {block.length:,}")
-            if block.length > inquiry.checked:
+            if block.length > findings.checked:
                 block.judge()
-            if block.length > inquiry.sought:
+            if block.length > findings.sought:
                 return None
             parts.append(_unseen(block, seen) if merges else block)
         if (kept := sum(map(len, parts))) < count:
-            inquiry.merged = True
-            inquiry.progress.note("prefixes with identical states were merged")
+            findings.merged = True
+            findings.progress.note("prefixes with identical states were merged")
         if not kept:
             return None
         level, pays = _joined(parts), kept <= 0.75 * count
-        inquiry.reach(level.length)
+        findings.reach(level.length)
     return None
 
 
-def _can_merge(inquiry: Inquiry) -> bool:
+def _can_merge(findings: Findings) -> bool:
     """Not where several counterexamples are wanted, nor where every doubt is to be replayed."""
-    return inquiry.subject.merges and inquiry.wanted == 1 and inquiry.allowance < np.inf
+    return (
+        findings.problem.subject.merges
+        and findings.problem.wanted == 1
+        and findings.allowance < np.inf
+    )
 
 
 def _unseen(block: Block, seen: set[Hashable]) -> Block:
     """The block's strings whose pairs are not in `seen`, which they join."""
-    key, subject, kept = block.inquiry.key, block.subject, []
+    key, subject, kept = block.findings.problem.key, block.subject, []
     pairs = zip(key.fingerprints(block.positions), subject.fingerprints(block.states), strict=True)
     for row, pair in enumerate(pairs):
         if pair not in seen:
@@ -91,7 +96,7 @@ def _joined(parts: list[Block]) -> Block:
     rows, symbols = map(np.concatenate, zip(*((t.rows, t.symbols) for t in trails), strict=True))
     return replace(
         first,
-        positions=first.inquiry.key.join([part.positions for part in parts]),
+        positions=first.findings.problem.key.join([part.positions for part in parts]),
         states=first.subject.join([part.states for part in parts]),
         trail=Trail(rows, symbols, trails[0].parent),
     )

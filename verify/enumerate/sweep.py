@@ -21,10 +21,9 @@ from hardwire.networks.network import Network
 from hardwire.networks.sparse import Sparse, held
 from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.merging import block_size
-from hardwire.verify.enumerate.record import Audit
 from hardwire.verify.enumerate.tasks import Job, Report, Task
 from hardwire.verify.enumerate.workers import Lost, Workers, cores, workers
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.progress import Audit
 
 _SMALL = 2**16  # strings that are not worth starting an engine or a worker for
 _STAGE_BITS, _SUBTREE_BITS = 5, 10.6  # logarithms: of a stage's growth, and of a root's leaves
@@ -34,68 +33,66 @@ _FEWEST_TASKS = 8  # of a stage that has the roots for them
 STRAYED = "another engine strayed from it, so nothing else was relied on"
 
 
-def _weights(inquiry: Inquiry) -> int:
-    if not isinstance(inquiry.other, Network):
+def _weights(network: Network | None) -> int:
+    if not network:
         return 1
-    tensors = held(inquiry.other.tensors).values()
+    tensors = held(network.tensors).values()
     return sum(len(t.at) if isinstance(t, Sparse) else t.size for t in tensors)
 
 
-def _subtree_depth(inquiry: Inquiry) -> int:
-    """One call of a kernel cannot be interrupted, so a large network gets shallower subtrees."""
-    bits = min(_SUBTREE_BITS, 31 - math.log2(_weights(inquiry)))
-    return max(1, int(bits / math.log2(len(inquiry.alphabet))))
-
-
 def sweep(level: Block, max_length: int, save: Callable[[], None]) -> None:
+    findings = level.findings
+    job = Job(findings.problem, findings.allowance, findings.merged, findings.covered)
     with ExitStack() as stack:
         try:
-            _Sweep(level, Job(level.inquiry), stack, save).run(max_length)
+            _Sweep(level, job, stack, save).run(max_length)
         except Lost as lost:
-            level.inquiry.notes.append(str(lost))
+            findings.notes.append(str(lost))
 
 
 class _Sweep:
     def __init__(self, level: Block, job: Job, stack: ExitStack, save: Callable[[], None]) -> None:
-        inquiry = self.inquiry = level.inquiry
+        findings = self.findings = level.findings
+        problem = findings.problem
         self.level, self.job, self.stack, self.save = level, job, stack, save
-        self.symbols, bits = len(inquiry.alphabet), math.log2(len(inquiry.alphabet))
-        self.progress, self.weights = inquiry.progress, _weights(inquiry)
-        self.depth = _subtree_depth(inquiry)
+        self.symbols, bits = len(problem.alphabet), math.log2(len(problem.alphabet))
+        self.progress, self.weights = findings.progress, _weights(problem.network)
+        # One call of a kernel cannot be interrupted, so a large network gets shallower subtrees.
+        self.depth = max(1, int(min(_SUBTREE_BITS, 31 - math.log2(self.weights)) / bits))
         # Several counterexamples must come shortest first.
-        self.stride = min(self.depth, max(1, int(_STAGE_BITS / bits)) if inquiry.wanted == 1 else 1)
+        self.stride = min(self.depth, max(1, int(_STAGE_BITS / bits)) if problem.wanted == 1 else 1)
 
     @cached_property
     def workers(self) -> Workers[Job]:
-        resources, threaded = self.inquiry.resources, isinstance(self.inquiry.other, Network)
+        resources, threaded = self.findings.problem.resources, self.findings.problem.network
         count = (resources.workers or cores()) if threaded else 1
         return self.stack.enter_context(workers(self.job, count, resources.scheduler))
 
     def run(self, max_length: int) -> None:
-        inquiry, level, spent = self.inquiry, self.level, 0.0
-        done = max(level.length, int(inquiry.checked))
-        while done < min(max_length, inquiry.sought):
+        findings, level, spent = self.findings, self.level, 0.0
+        done = max(level.length, int(findings.checked))
+        while done < min(max_length, findings.sought):
             last = done + 1 + (max_length - done - 1) % self.stride
             # A stage that the time cuts short establishes nothing, unless it can be resumed.
-            while not inquiry.resources.resume and last > done + 1:
+            while not findings.problem.resources.resume and last > done + 1:
                 if spent * self.symbols ** (last - done) < seconds_left():
                     break
                 last -= 1
             began = time.monotonic()
             strings = len(level) * self.symbols ** min(64, last - level.length)
             if strings * max(1, self.weights >> 16) <= _SMALL:
-                level.walk(done + 1, last, block_size(inquiry))
+                level.walk(done + 1, last, block_size(findings))
             elif self._stage(done + 1, last):
                 # The first large stage is slowed by starting up, and by another engine.
                 spent = time.monotonic() - began if strings > 32 * _SMALL else 0
             else:
-                done = max(level.length, int(inquiry.checked))
+                done = max(level.length, int(findings.checked))
                 continue
-            inquiry.reach(done := last)
+            findings.reach(done := last)
 
     def _stage(self, first: int, last: int) -> bool:
         """False if the engine strayed from the stock module, and its work is void."""
-        inquiry, progress, pool = self.inquiry, self.progress, self.workers
+        findings, progress, pool = self.findings, self.progress, self.workers
         length = max(self.level.length, last - self.depth)
         strings = min(_TASK_STRINGS, _TASK_WORK // self.weights)
         total = len(self.level) * self.symbols ** min(64, length - self.level.length)
@@ -106,17 +103,17 @@ class _Sweep:
 
         def start() -> Iterator[Callable[[], Report]]:
             for roots in islice(self._roots(length, count), progress.done, None):
-                if first <= (end := int(min(last, inquiry.sought))):
-                    task = Task(roots, first, end, progress.band is not None, inquiry.crowded)
+                if first <= (end := int(min(last, findings.sought))):
+                    task = Task(roots, first, end, progress.band is not None, findings.crowded)
                     yield pool.submit(Job.run, task)
 
         for number, wait in enumerate(pool.ahead(start()), progress.done):
             tick(f"enumerating lengths {first:,} to {last:,}: {number * count / total:.0%}")
             if not self._accept(wait()):
                 return False
-            if inquiry.sought < first:
+            if findings.sought < first:
                 break
-            if min(inquiry.shortest, inquiry.doubted, inquiry.crowded) > last:
+            if min(findings.shortest, findings.doubted, findings.crowded) > last:
                 progress.done = number + 1
             self.save()
         return True
@@ -124,7 +121,7 @@ class _Sweep:
     def _roots(self, length: int, count: int) -> Iterator[Array]:
         for block in replace(self.level, states=None).descendants(length, count):
             if block.length == length:
-                rows = self.inquiry.key.mattering(block.positions)
+                rows = self.findings.problem.key.mattering(block.positions)
                 for begin in range(0, len(rows), count):
                     yield block.strings(rows[begin : begin + count])
 
@@ -137,25 +134,25 @@ class _Sweep:
         return digest.hexdigest()
 
     def _accept(self, report: Report) -> bool:
-        inquiry, progress = self.inquiry, self.progress
+        findings, progress = self.findings, self.progress
         for witness in report.witnesses:
-            if len(witness.string) <= inquiry.sought:
-                inquiry.witnesses.setdefault(witness.string, witness)
-        inquiry.crowded = min(inquiry.crowded, report.crowded)
-        if report.doubted < inquiry.doubted:
-            inquiry.doubted = report.doubted
-            inquiry.notes += report.doubts
+            if len(witness.string) <= findings.sought:
+                findings.witnesses.setdefault(witness.string, witness)
+        findings.crowded = min(findings.crowded, report.crowded)
+        if report.doubted < findings.doubted:
+            findings.doubted = report.doubted
+            findings.notes += report.doubts
         progress.note(report.remark)
         if not report.audit.engine:
             return True
         if progress.on_stock is None:
-            progress.on_stock = int(inquiry.checked)
+            progress.on_stock = int(findings.checked)
         if not report.strayed:
             progress.audit.include(report.audit)
             return True
         # All that engines have checked is taken back, to run again without them.
         progress.checked = min(progress.checked, progress.on_stock)
-        inquiry.checked = inquiry.swept = min(inquiry.checked, progress.on_stock)
+        findings.checked = findings.swept = min(findings.checked, progress.on_stock)
         progress.on_stock, progress.audit, progress.done, progress.band = None, Audit(), 0, None
         progress.note(STRAYED)
         return False

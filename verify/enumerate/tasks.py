@@ -2,23 +2,22 @@
 
 import threading
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hardwire.automata.machine import Machine
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.networks.network import Network
 from hardwire.verify.enumerate.answers import Answers
 from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.engines import Engine, engine_for
 from hardwire.verify.enumerate.judging import judge, sharpen
 from hardwire.verify.enumerate.merging import block_size
-from hardwire.verify.enumerate.record import Audit
-from hardwire.verify.findings import Inquiry, Witness, margins
+from hardwire.verify.findings import Findings, Witness, margins
+from hardwire.verify.problem import Problem
+from hardwire.verify.progress import Audit
 
 _SAMPLE = 32  # of a task's longest strings, which show that an engine runs the right network
 _CLOSE_SHARE = 1 / 32  # if more are close, running them whole costs more than sharing prefixes
@@ -30,7 +29,7 @@ class Task:
     first: int
     last: int
     on_engine: bool
-    crowded: float  # as in `Inquiry`
+    crowded: float  # as in `Findings`
 
 
 @dataclass
@@ -49,47 +48,45 @@ class Report:
 class Job:
     """What all tasks share. Its threads share the weights, and each has a machine of its own."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry, self._mine = inquiry, threading.local()
-        self._settings = inquiry.allowance, inquiry.merged, inquiry.covered
+    def __init__(self, problem: Problem, allowance: float, merged: bool, covered: float) -> None:
+        """The last three are as in `Findings`."""
+        self._problem, self._mine = problem, threading.local()
+        self._settings = allowance, merged, covered
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self._blank(),)
-
-    def _blank(self) -> Inquiry:
-        inquiry = self._inquiry
-        asked = replace(inquiry.question), inquiry.other, inquiry.arithmetic, inquiry.min_length
-        blank = Inquiry(*asked, inquiry.max_length, inquiry.wanted, resources=inquiry.resources)
-        blank.allowance, blank.merged, blank.covered = self._settings
-        return blank
+        return Job, (self._problem, *self._settings)
 
     @cached_property
     def _engine(self) -> Engine | str:
-        inquiry = self._inquiry
-        if not isinstance(inquiry.other, Network) or inquiry.question.tolerance:
+        problem = self._problem
+        if not problem.network or problem.question.tolerance:
             return ""
-        return engine_for(inquiry.other, inquiry.alphabet, inquiry.resources.device)
+        return engine_for(problem.network, problem.alphabet, problem.resources.device)
 
     def run(self, task: Task) -> Report:
-        inquiry, report, settled = self._blank(), Report(), False
         if not hasattr(self._mine, "answers"):
-            self._mine.answers = Answers(inquiry.key, len(inquiry.alphabet))
-        inquiry.key, inquiry.crowded = self._mine.answers.key, task.crowded
-        if not isinstance(inquiry.other, Machine):
-            inquiry.subject = self._inquiry.subject
+            mine = self._mine.problem = self._problem.for_thread()
+            self._mine.answers = Answers(mine.key, len(mine.alphabet))
+        findings, report, settled = Findings(self._mine.problem), Report(), False
+        findings.allowance, findings.merged, findings.covered = self._settings
+        findings.crowded = task.crowded
         engine = self._engine if task.on_engine else ""
         if isinstance(engine, str):
             report.remark = engine
-        elif picked := _pick(inquiry, task, engine, self._mine.answers):
+        elif picked := _pick(findings, task, engine, self._mine.answers):
             report.audit.engine, settled = engine.name, True
-            _rerun(inquiry, task, picked, report)
-        for begin in range(0, 0 if settled else len(task.roots), size := block_size(inquiry)):
-            subject = inquiry.subject if inquiry.crowded <= task.first else inquiry.subject.measured
-            roots = Block.of(inquiry, subject, task.roots[begin : begin + size])
+            _rerun(findings, task, picked, report)
+        for begin in range(0, 0 if settled else len(task.roots), size := block_size(findings)):
+            subject = (
+                findings.problem.subject
+                if findings.crowded <= task.first
+                else findings.problem.subject.measured
+            )
+            roots = Block.of(findings, subject, task.roots[begin : begin + size])
             roots.walk(task.first, task.last, size)
-        report.witnesses = sorted(inquiry.witnesses.values(), key=lambda w: len(w.string))
-        report.doubted, report.crowded = inquiry.doubted, inquiry.crowded
-        report.doubts = inquiry.notes
+        report.witnesses = sorted(findings.witnesses.values(), key=lambda w: len(w.string))
+        report.doubted, report.crowded = findings.doubted, findings.crowded
+        report.doubts = findings.notes
         return report
 
 
@@ -103,11 +100,11 @@ class _Picked(NamedTuple):
     slack: Array
 
 
-def _pick(inquiry: Inquiry, task: Task, engine: Engine, answers: Answers) -> _Picked | None:
+def _pick(findings: Findings, task: Task, engine: Engine, answers: Answers) -> _Picked | None:
     """Runs the engine. Picks a sample and all that is not clearly right, unless that is much."""
-    starts, (count, length) = _starts(inquiry, task), task.roots.shape
+    starts, (count, length) = _starts(findings, task), task.roots.shape
     skipped, depth = starts[task.first - length - 1], task.last - length
-    distinct, index = Block.of(inquiry, None, task.roots).positions
+    distinct, index = Block.of(findings, None, task.roots).positions
     rng, longest = np.random.default_rng(zlib.crc32(task.roots.tobytes())), starts[-2:] - skipped
     sampled = rng.integers(longest[0], longest[1], _SAMPLE), rng.integers(0, count, _SAMPLE)
     begin, allowed, picked = 0, _CLOSE_SHARE * count * starts[-1], []
@@ -132,32 +129,34 @@ def _pick(inquiry: Inquiry, task: Task, engine: Engine, answers: Answers) -> _Pi
     return _Picked(*map(np.concatenate, zip(*picked, strict=True)))
 
 
-def _starts(inquiry: Inquiry, task: Task) -> Array:
+def _starts(findings: Findings, task: Task) -> Array:
     """The number of the first ending of 1, 2, ... symbols, and then how many there are."""
     depth = task.last - task.roots.shape[1]
-    return np.cumsum([0, *(len(inquiry.alphabet) ** n for n in range(1, depth + 1))])
+    return np.cumsum([0, *(len(findings.problem.alphabet) ** n for n in range(1, depth + 1))])
 
 
-def _rerun(inquiry: Inquiry, task: Task, picked: _Picked, report: Report) -> None:
+def _rerun(findings: Findings, task: Task, picked: _Picked, report: Report) -> None:
     """Judges them on the stock module, shortest first, and holds the engine to its slack."""
-    symbols, starts, start = len(inquiry.alphabet), _starts(inquiry, task), task.roots.shape[1]
+    symbols = len(findings.problem.alphabet)
+    starts = _starts(findings, task)
+    start = task.roots.shape[1]
     depth, added = task.last - start, starts.searchsorted(picked.endings, "right")
     order = np.lexsort((picked.endings, picked.roots, added))
-    for rows in np.array_split(order, -(-len(order) * task.last // (8 * block_size(inquiry)))):
-        if not len(rows) or (lengths := start + added[rows])[0] > inquiry.sought:
+    for rows in np.array_split(order, -(-len(order) * task.last // (8 * block_size(findings)))):
+        if not len(rows) or (lengths := start + added[rows])[0] > findings.sought:
             continue
         endings, roots, scores, signs, slack = (column[rows] for column in picked)
         padded = (endings - starts[added[rows] - 1]) * symbols ** (depth - added[rows])
         digits = padded[:, None] // symbols ** np.arange(depth)[::-1] % symbols
         strings = np.hstack([task.roots[roots], digits])
         used, index = np.unique(lengths, return_inverse=True)
-        real = inquiry.subject.along(strings, used)[np.arange(len(rows)), index]
+        real = findings.problem.subject.along(strings, used)[np.arange(len(rows)), index]
         off, finite = np.abs(scores - real).max(1), np.isfinite(slack)
         report.strayed |= not (off <= slack)[finite].all()
         report.audit.include(Audit("", float(off[finite].max(initial=0)), len(rows)))
-        slack = np.where(lengths < inquiry.crowded, slack, -np.inf)
-        slack = sharpen(inquiry, strings.__getitem__, lengths, margins(signs, real), slack)
+        slack = np.where(lengths < findings.crowded, slack, -np.inf)
+        slack = sharpen(findings, strings.__getitem__, lengths, margins(signs, real), slack)
         for length in used.tolist():
-            if length <= inquiry.sought:
+            if length <= findings.sought:
                 whole = strings[some := lengths == length, :length]
-                judge(inquiry, whole.__getitem__, signs[some], real[some], slack[some])
+                judge(findings, whole.__getitem__, signs[some], real[some], slack[some])

@@ -4,11 +4,10 @@ import math
 from collections.abc import Callable
 from functools import cached_property
 
-from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Doubted, Rejected
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.setting import setting_for
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 from hardwire.verify.prover.interface import Ledger, Prover
 from hardwire.verify.prover.listing import ContextProver, WindowProver
 from hardwire.verify.prover.nfa import FlagProver
@@ -23,18 +22,20 @@ PROVERS: list[type[Prover]] = [WindowProver, ContextProver, AverageProver, FlagP
 class Proving:
     """The stages of `verify` that the provers run."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self.inquiry = inquiry
+    def __init__(self, findings: Findings) -> None:
+        self.findings = findings
 
     @cached_property
     def _ledger(self) -> Ledger | None:
-        inquiry, network = self.inquiry, self.inquiry.other
-        if not isinstance(network, Network) or not inquiry.arithmetic:
-            inquiry.obstacle = "proofs need a network's weights, or two finite machines"
+        findings = self.findings
+        problem = findings.problem
+        network, arithmetic = problem.network, problem.candidate.arithmetic
+        if not (network and arithmetic):
+            findings.obstacle = "proofs need a network's weights, or two finite machines"
             return None
-        setting = setting_for(inquiry.question, network, inquiry.arithmetic)
-        goal = Goal(**vars(setting), min_length=inquiry.min_length)
-        return Ledger(goal, inquiry.max_length, inquiry.proved)
+        setting = setting_for(problem.question, network, arithmetic)
+        goal = Goal(**vars(setting), min_length=problem.min_length)
+        return Ledger(goal, problem.max_length, findings.proved)
 
     def prove(self) -> None:
         self._each(lambda prover: prover.prove())
@@ -59,8 +60,8 @@ class Proving:
                 except (Rejected, MayOverflow) as rejection:
                     ledger.obstacle = str(rejection)
         finally:  # what was proved before the time ran out still stands
-            inquiry = self.inquiry
-            inquiry.obstacle, inquiry.horizon = ledger.obstacle, ledger.horizon
-            inquiry.leads |= dict.fromkeys(ledger.leads)
-            if establishes and ledger.proved > inquiry.proved:
-                inquiry.proved, inquiry.invariant = ledger.proved, ledger.proof
+            findings = self.findings
+            findings.obstacle, findings.horizon = ledger.obstacle, ledger.horizon
+            findings.leads |= dict.fromkeys(ledger.leads)
+            if establishes and ledger.proved > findings.proved:
+                findings.proved, findings.invariant = ledger.proved, ledger.proof

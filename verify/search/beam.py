@@ -9,36 +9,35 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.verify.enumerate.blocks import Block
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 
 _GRIDS = (1.0, 0.25, 1 / 32)  # the sizes of the cells by which states count as alike
 _BITS = 20
 
 
-def beam(inquiry: Inquiry, width: int, longest: float, rng: np.random.Generator) -> None:
+def beam(findings: Findings, width: int, longest: float, rng: np.random.Generator) -> None:
     """Ends at `longest`, or at a new witness once there are enough."""
-    block, symbols, known = (
-        Block.empty_string(inquiry, inquiry.subject),
-        len(inquiry.alphabet),
-        len(inquiry.witnesses),
-    )
+    problem = findings.problem
+    block = Block.empty_string(findings, problem.subject)
+    symbols = len(problem.alphabet)
+    known = len(findings.witnesses)
     visits = np.zeros((len(_GRIDS), 2**_BITS), np.int32)
-    size = inquiry.subject.features(block.states).shape[1] + 1
+    size = problem.subject.features(block.states).shape[1] + 1
     salt, offsets = rng.integers(2**62, size=size + 1) | 1, rng.random(size, np.float32)
     names: dict[object, int] = {}
     rows = np.zeros(1, np.int64)
-    while len(rows) and block.length < min(longest, inquiry.max_length):
+    while len(rows) and block.length < min(longest, problem.max_length):
         tick(f"searching length {block.length + 1}")
         block = block.step(np.repeat(rows, symbols), np.tile(np.arange(symbols), len(rows)))
         margin = block.judge(doubts=False)
-        if inquiry.satisfied and len(inquiry.witnesses) > known:
+        if findings.satisfied and len(findings.witnesses) > known:
             return
-        rows = inquiry.key.mattering(block.positions)
+        rows = problem.key.mattering(block.positions)
         if len(rows) <= width // symbols:
             continue
         distinct, index = block.positions
         group = np.array([names.setdefault(p, len(names)) for p in distinct])[index[rows]]
-        state = np.column_stack([inquiry.subject.features(block.states), np.minimum(margin, 99)])[
+        state = np.column_stack([problem.subject.features(block.states), np.minimum(margin, 99)])[
             rows
         ]
         state = np.nan_to_num(state.astype(np.float32)).clip(-(2**20), 2**20)

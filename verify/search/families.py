@@ -11,7 +11,7 @@ from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
 from hardwire.base.walks import walk
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 from hardwire.verify.specification import Position
 
 _MOST = 2048
@@ -35,10 +35,10 @@ class Family:
         base = len(self.string(1))
         return max(1, 1 + (length - base) // (len(self.string(2)) - base))
 
-    def text(self, inquiry: Inquiry) -> str:
+    def text(self, findings: Findings) -> str:
         words = []
         for block, extra in self.parts:
-            word = format_string(inquiry.spell(np.array(block, np.int64)))
+            word = format_string(findings.problem.spell(np.array(block, np.int64)))
             power = "" if extra is None else f"^(n{extra:+})" if extra else "^n"
             words += [f"({word}){power}" if power and len(block) > 1 else word + power] * bool(
                 block
@@ -46,9 +46,9 @@ class Family:
         return " ".join(words)
 
 
-def families(inquiry: Inquiry) -> list[Family]:
+def families(findings: Findings) -> list[Family]:
     """Simplest first within each sort, and the sorts in turn."""
-    sorts = [list(islice(sort(inquiry), _MOST)) for sort in (_matched, _cycles, _from_leads)]
+    sorts = [list(islice(sort(findings), _MOST)) for sort in (_matched, _cycles, _from_leads)]
     ranked = sorted(
         (rank, n, family) for n, sort in enumerate(sorts) for rank, family in enumerate(sort)
     )
@@ -61,13 +61,13 @@ def _words(symbols: int, lengths: range) -> Iterator[tuple[int, ...]]:
     return (word for length in lengths for word in product(range(symbols), repeat=length))
 
 
-def _access(inquiry: Inquiry, most: int) -> list[tuple[int, ...]]:
+def _access(findings: Findings, most: int) -> list[tuple[int, ...]]:
     """A shortest string to each of the first few positions of the machine."""
-    question = inquiry.question
+    question = findings.problem.question
     words: dict[Position, tuple[int, ...]] = {question.start: ()}
 
     def successors(position: Position) -> Iterator[Position]:
-        for n, symbol in enumerate(inquiry.alphabet):
+        for n, symbol in enumerate(findings.problem.alphabet):
             if question.matters(after := question.step(position, symbol)):
                 words.setdefault(after, (*words[position], n))
                 yield after
@@ -75,10 +75,10 @@ def _access(inquiry: Inquiry, most: int) -> list[tuple[int, ...]]:
     return [words[p] for p in islice(walk([question.start], successors), most)]
 
 
-def _cycles(inquiry: Inquiry) -> Iterator[Family]:
+def _cycles(findings: Findings) -> Iterator[Family]:
     """u v^n w. Any v runs round a cycle of a finite machine in the end."""
-    symbols = len(inquiry.alphabet)
-    starts = _access(inquiry, 24)
+    symbols = len(findings.problem.alphabet)
+    starts = _access(findings, 24)
     loops = [v for v in islice(_words(symbols, range(1, 7)), 96) if _is_primitive(v)]
     ends = list(islice(_words(symbols, range(4)), 16))
     triples = product(enumerate(starts), enumerate(loops), enumerate(ends))
@@ -92,12 +92,13 @@ def _is_primitive(word: tuple[int, ...]) -> bool:
     return all(word != word[k:] + word[:k] for k in range(1, len(word)))
 
 
-def _matched(inquiry: Inquiry) -> Iterator[Family]:
+def _matched(findings: Findings) -> Iterator[Family]:
     """Accepted strings in which two or three blocks pump together, and their near misses."""
-    if inquiry.machine.kind in ("dfa", "nfa"):
+    problem = findings.problem
+    if problem.machine.kind in ("dfa", "nfa"):
         return
-    accepts = engine(inquiry.machine).accepts
-    for string in _accepted(inquiry):
+    accepts = engine(problem.machine).accepts
+    for string in _accepted(findings):
         spans = [(i, j) for i in range(len(string)) for j in (i + 1, i + 2) if j <= len(string)]
         for chosen in (*combinations(spans, 2), *combinations(spans, 3)):
             cuts = [0, *(cut for span in chosen for cut in span), len(string)]
@@ -111,29 +112,32 @@ def _matched(inquiry: Inquiry) -> Iterator[Family]:
                     tuple((b, extras[k // 2] if k % 2 else None) for k, b in enumerate(blocks))
                 )
 
-            if all(accepts(inquiry.spell(family(0, 0, 0).string(n))) for n in (2, 5)):
+            if all(accepts(problem.spell(family(0, 0, 0).string(n))) for n in (2, 5)):
                 # Prefixes are judged too, so one block more at the end covers three cases.
                 last = (0, 1) if len(chosen) == 2 else (0, 0, 1)
                 yield family(*last) if not blocks[-1] else family(0, 0, 0)
                 yield from (family(*extras) for extras in ((1, 0, 0), (0, 1, 0)))
 
 
-def _accepted(inquiry: Inquiry) -> Iterator[tuple[int, ...]]:
-    machine, found = engine(inquiry.machine), 0
+def _accepted(findings: Findings) -> Iterator[tuple[int, ...]]:
+    machine, found = engine(findings.problem.machine), 0
     queue = [(tuple[int, ...](), machine.start)]
     for word, state in queue:
         if machine.accepting(state) and word and (found := found + 1) <= 24:
             yield word
         if len(queue) < 20_000 and len(word) < 9 and found < 24:
-            steps = ((n, machine.step(state, symbol)) for n, symbol in enumerate(inquiry.alphabet))
+            steps = (
+                (n, machine.step(state, symbol))
+                for n, symbol in enumerate(findings.problem.alphabet)
+            )
             queue += [((*word, n), after) for n, after in steps if after]
 
 
-def _from_leads(inquiry: Inquiry) -> Iterator[Family]:
+def _from_leads(findings: Findings) -> Iterator[Family]:
     """Where a proof lost its grip, some part of the way there is likely to be what wears."""
     lead: String
-    for size, lead in product((1, 2, 3), inquiry.leads):
-        word = tuple(inquiry.encode(lead).tolist())
+    for size, lead in product((1, 2, 3), findings.leads):
+        word = tuple(findings.problem.encode(lead).tolist())
         for begin in range(len(word) - size, max(-1, len(word) - 64), -1):
             block = word[begin : begin + size]
             yield Family(((word[:begin], None), (block, 0), (word[begin + size :], None)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 from hardwire.verify.search.families import Family, families
 from hardwire.verify.search.trials import submit_some, try_strings, wrong_prefixes
 
@@ -18,15 +18,18 @@ _FEWEST = 6
 class Pump:
     """As strings lengthen fewer families go on: the simplest, and those whose margin is falling."""
 
-    def __init__(self, inquiry: Inquiry) -> None:
-        self.inquiry, self.families = inquiry, families(inquiry)
+    def __init__(self, findings: Findings) -> None:
+        self.findings, self.families = findings, families(findings)
         self.margins: dict[Family, list[float]] = {family: [] for family in self.families}
-        self.length = max(32, inquiry.min_length)
+        self.length = max(32, findings.problem.min_length)
 
     def run(self, longest: float) -> None:
-        inquiry = self.inquiry
-        while self.length < min(longest, inquiry.max_length, LONGEST_RUN) and not inquiry.satisfied:
-            self.length = min(2 * self.length, inquiry.max_length)
+        findings = self.findings
+        while (
+            self.length < min(longest, findings.problem.max_length, LONGEST_RUN)
+            and not findings.satisfied
+        ):
+            self.length = min(2 * self.length, findings.problem.max_length)
             tick(f"pumping to length {self.length:,}")
             count = max(_FEWEST, _SYMBOLS_A_ROUND // self.length)
             falling = sorted(self.families, key=self._failing_length)
@@ -34,16 +37,16 @@ class Pump:
             self.families = [family for family in self.families if family in kept]
             strings = [family.string(family.n_for(self.length)) for family in self.families]
             failing: list[tuple[int, int, Family]] = []
-            for family, trial in zip(self.families, try_strings(inquiry, strings), strict=True):
+            for family, trial in zip(self.families, try_strings(findings, strings), strict=True):
                 self.margins[family].append(trial.margin)
                 failing += [] if trial.wrong is None else [(trial.wrong, len(failing), family)]
             least = [
                 self._least(family)
                 for *_, family in sorted(failing)[: 4 if self.length < 2**12 else 1]
             ]
-            submit_some(inquiry, sorted((s for s in least if s is not None), key=len))
-            if not inquiry.satisfied:
-                submit_some(inquiry, wrong_prefixes(inquiry, strings) if failing else [])
+            submit_some(findings, sorted((s for s in least if s is not None), key=len))
+            if not findings.satisfied:
+                submit_some(findings, wrong_prefixes(findings, strings) if failing else [])
 
     def focus(self, family: Family, length: int) -> None:
         """Tries one family alone, from about `length` to twice that."""
@@ -58,7 +61,7 @@ class Pump:
                 np.linspace(low + 1, high, 16 if high < 2**12 else 4).astype(int)
             ).tolist()
             strings = [family.string(n) for n in tried]
-            trials = try_strings(self.inquiry, strings)
+            trials = try_strings(self.findings, strings)
             first = next((k for k, trial in enumerate(trials) if trial.wrong is not None), None)
             if first is None:
                 break
@@ -89,6 +92,6 @@ class Pump:
         if steady:
             family = min(steady, key=self._failing_length)
             return family, int(self._failing_length(family) + self.length / 2)
-        if self.inquiry.horizon and self.families and 2 * self.inquiry.horizon > self.length:
-            return self.families[0], 2 * self.inquiry.horizon + 4
+        if self.findings.horizon and self.families and 2 * self.findings.horizon > self.length:
+            return self.families[0], 2 * self.findings.horizon + 4
         return None

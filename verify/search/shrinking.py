@@ -4,7 +4,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry
+from hardwire.verify.findings import Findings
 from hardwire.verify.search.trials import try_strings
 
 _SYMBOLS_A_ROUND = 2**15
@@ -12,26 +12,27 @@ _SYMBOLS = 2**21
 _PATIENCE = 8
 
 
-def shrink(inquiry: Inquiry, rng: np.random.Generator) -> None:
+def shrink(findings: Findings, rng: np.random.Generator) -> None:
     """Where no cut fails, it climbs among strings one shorter, towards the least margin."""
-    current = inquiry.encode(min(inquiry.witnesses, key=len))
+    problem = findings.problem
+    current = problem.encode(min(findings.witnesses, key=len))
     spent = idle = 0
     while (
         spent < _SYMBOLS
         and idle < _PATIENCE
-        and inquiry.shortest > max(inquiry.checked, inquiry.proved) + 1
+        and findings.shortest > max(findings.checked, findings.proved) + 1
     ):
-        tick(f"shrinking from length {inquiry.shortest:,}")
-        longest = int(inquiry.shortest) - 1
+        tick(f"shrinking from length {findings.shortest:,}")
+        longest = int(findings.shortest) - 1
         count = min(1024, max(4, _SYMBOLS_A_ROUND // (longest + 1)))
-        strings = [_edited(current, longest, len(inquiry.alphabet), rng) for _ in range(count)]
-        trials = try_strings(inquiry, strings)
+        strings = [_edited(current, longest, len(problem.alphabet), rng) for _ in range(count)]
+        trials = try_strings(findings, strings)
         spent += max(count, 64) * (longest + 1)
         best = min(
             range(count), key=lambda k: (trials[k].wrong is None, trials[k].wrong, trials[k].margin)
         )
         current, idle = strings[best][: trials[best].wrong], idle + 1
-        if trials[best].wrong is not None and inquiry.submit(inquiry.spell(current)):
+        if trials[best].wrong is not None and findings.submit(problem.spell(current)):
             idle = 0
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from hardwire.networks.dtypes import Array
-from hardwire.verify.findings import Inquiry, margins, mistakes
+from hardwire.verify.enumerate.screening import Screen
+from hardwire.verify.findings import Findings, margins, mistakes
+from hardwire.verify.problem import Problem
 
 _SYMBOLS_AT_ONCE = 2**20
 _ENDS = 4
+_screens = WeakKeyDictionary[Problem, Screen]()
 
 
 class Trial(NamedTuple):
@@ -17,19 +21,20 @@ class Trial(NamedTuple):
     margin: float  # the least over the later half of the prefixes
 
 
-def try_strings(inquiry: Inquiry, strings: Sequence[Array]) -> list[Trial]:
+def try_strings(findings: Findings, strings: Sequence[Array]) -> list[Trial]:
+    problem = findings.problem
     trials: dict[int, Trial] = {}
-    for numbers in _batches(inquiry, strings):
+    for numbers in _batches(findings, strings):
         batch = [strings[n] for n in numbers]
-        ends = np.array([min(len(string), inquiry.max_length) for string in batch])
+        ends = np.array([min(len(string), problem.max_length) for string in batch])
         symbols = np.zeros((len(batch), ends.max()), np.int64)
         for row, string in enumerate(batch):
             symbols[row, : ends[row]] = string[: ends[row]]
         lengths = np.arange(ends.max() + 1)
-        lengths = lengths if inquiry.subject.unrolls else lengths[-_ENDS:]
-        asked = (inquiry.min_length <= lengths) & (lengths <= ends[:, None])
-        expected = inquiry.key.along(symbols, lengths)
-        scores = inquiry.screen.along(symbols, lengths, expected * asked[..., None])
+        lengths = lengths if problem.subject.unrolls else lengths[-_ENDS:]
+        asked = (problem.min_length <= lengths) & (lengths <= ends[:, None])
+        expected = problem.key.along(symbols, lengths)
+        scores = _screen(problem).along(symbols, lengths, expected * asked[..., None])
         wrong = mistakes(expected, scores) & asked
         least = np.where(
             asked & (2 * lengths >= ends[:, None]), margins(expected, scores), np.inf
@@ -40,30 +45,39 @@ def try_strings(inquiry: Inquiry, strings: Sequence[Array]) -> list[Trial]:
     return [trials[n] for n in range(len(strings))]
 
 
-def _batches(inquiry: Inquiry, strings: Sequence[Array]) -> Iterator[list[int]]:
+def _screen(problem: Problem) -> Screen:
+    if problem not in _screens:
+        plain = problem.resources.device == "stock" or problem.question.tolerance
+        network = None if plain else problem.network
+        _screens[problem] = Screen(network, problem.alphabet, problem.subject.along)
+    return _screens[problem]
+
+
+def _batches(findings: Findings, strings: Sequence[Array]) -> Iterator[list[int]]:
     """A subject that takes each prefix anew is asked only about the last few, so lengths match."""
+    problem = findings.problem
     groups: dict[int, list[int]] = {}
     for n, string in enumerate(strings):
-        groups.setdefault(0 if inquiry.subject.unrolls else len(string), []).append(n)
+        groups.setdefault(0 if problem.subject.unrolls else len(string), []).append(n)
     for numbers in groups.values():
         size = max(1, _SYMBOLS_AT_ONCE // (max(len(strings[n]) for n in numbers) + 1))
-        size = size if inquiry.subject.unrolls else min(size, inquiry.subject.block)
+        size = size if problem.subject.unrolls else min(size, problem.subject.block)
         yield from (numbers[begin : begin + size] for begin in range(0, len(numbers), size))
 
 
-def wrong_prefixes(inquiry: Inquiry, strings: Sequence[Array]) -> list[Array]:
+def wrong_prefixes(findings: Findings, strings: Sequence[Array]) -> list[Array]:
     """The shortest wrong prefix of each string that has one, shortest first."""
-    pairs = zip(strings, try_strings(inquiry, strings), strict=True)
+    pairs = zip(strings, try_strings(findings, strings), strict=True)
     return sorted(
         (string[: trial.wrong] for string, trial in pairs if trial.wrong is not None), key=len
     )
 
 
-def submit_some(inquiry: Inquiry, suspects: Sequence[Array]) -> bool:
+def submit_some(findings: Findings, suspects: Sequence[Array]) -> bool:
     """Submits until there are enough, and at least until one is confirmed."""
     confirmed = False
-    for suspect in suspects[: inquiry.wanted + 8]:
-        confirmed |= inquiry.submit(inquiry.spell(suspect))
-        if confirmed and inquiry.satisfied:
+    for suspect in suspects[: findings.problem.wanted + 8]:
+        confirmed |= findings.submit(findings.problem.spell(suspect))
+        if confirmed and findings.satisfied:
             break
     return confirmed

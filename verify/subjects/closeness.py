@@ -17,7 +17,6 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
-from hardwire.networks.network import Network
 from hardwire.verify.specification import Away, Position, Question
 from hardwire.verify.subjects.interface import Subject
 from hardwire.verify.subjects.machine import MachineSubject
@@ -30,29 +29,22 @@ class _Probabilities(Question):
         return self.probabilities(position)
 
 
-def closeness(question: Question, model: Machine | Network, alphabet: Sequence[str]) -> Subject:
-    def probabilities(pdfa: Machine) -> MachineSubject:
-        return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
-
-    key, limit = probabilities(question.machine), math.nextafter(question.tolerance or 0, math.inf)
-    if isinstance(model, Machine):
-        return _Closeness(key, probabilities(model), limit)
-    from hardwire.verify.subjects.network import NetworkSubject
-
-    return _Closeness(key, NetworkSubject(model.rewired(threshold=None), alphabet), limit)
+def probabilities(pdfa: Machine, question: Question, alphabet: Sequence[str]) -> MachineSubject:
+    return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
 
 
-class _Closeness(Subject):
+class Closeness(Subject):
     """An exact model is a pdfa, which gives probabilities. A network gives their logarithms."""
 
-    def __init__(self, key: MachineSubject, model: Subject, limit: float) -> None:
-        self._key, self._model, self._limit = key, model, limit
+    def __init__(self, key: MachineSubject, model: Subject, question: Question) -> None:
+        self._key, self._model, self._question = key, model, question
+        self._limit = math.nextafter(question.tolerance or 0, math.inf)
         self.block, self.unrolls, self.exact = model.block, model.unrolls, model.exact
         self.rounding = model.rounding / _SLOPE
 
     @cached_property
     def measured(self) -> Subject:
-        return _Closeness(self._key, self._model.measured, self._limit)
+        return Closeness(self._key, self._model.measured, self._question)
 
     def unmeasured(self, batch: Any) -> Any:
         return batch[0], self._model.unmeasured(batch[1])

@@ -11,7 +11,7 @@ from hardwire.networks.dtypes import Array
 
 
 class Subject(ABC):
-    """Symbols are indices into the alphabet of the inquiry. A score above 0 says yes.
+    """Symbols are indices into the alphabet of the problem. A score above 0 says yes.
 
     A black box need only define `whole` and `replay`. A batch is then the strings themselves, and
     since nothing is known of its rounding, enumeration also runs each of them alone.

@@ -1,4 +1,4 @@
-"""Another program's ONNX acceptor, as the subject of an inquiry."""
+"""Another program's ONNX acceptor, as the subject of a problem."""
 
 import json
 from collections.abc import Sequence

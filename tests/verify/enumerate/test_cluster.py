@@ -91,12 +91,12 @@ def test_each_checkpoint_gets_its_row(address, cli, tmp_path):
 def test_a_lost_task_is_never_checked(lost, monkeypatch, tmp_path):
     """The last task's worker, or the whole cluster, goes away while the task is under way."""
 
-    def screen(inquiry, task, *rest):
+    def screen(findings, task, *rest):
         if task.roots[0, 0] == 1 and not gone.is_set():
             victim = cluster.workers[0] if lost == "worker" else cluster.scheduler
             cluster.sync(victim.close, **({"executor_wait": False} if lost == "worker" else {}))
             gone.set()
-        return real(inquiry, task, *rest)
+        return real(findings, task, *rest)
 
     real, gone = tasks._pick, threading.Event()
     monkeypatch.setattr(tasks, "_pick", screen)
@@ -125,11 +125,11 @@ def test_worker_processes_that_die(deaths, tmp_path, monkeypatch):
     def sabotage():
         from hardwire.verify.enumerate import tasks
 
-        def screen(inquiry, task, *rest):
+        def screen(findings, task, *rest):
             if task.roots[0, 0] == 1 and len(dead := os.listdir(tmp_path)) < deaths:
                 (tmp_path / str(len(dead))).touch()
                 os._exit(1)
-            return real(inquiry, task, *rest)
+            return real(findings, task, *rest)
 
         real, tasks._pick = tasks._screen, screen
 

@@ -51,6 +51,7 @@ NETWORKS = {
         for kind in ("srnn", "relu", "gru", "lstm")
     },
     "next": lambda: stock("gru", logits=5, head="next", outputs=["c", None, "", "a", "b"]),
+    "lm": lambda: stock("gru", logits=4, head="lm", threshold=0.1),
     "stack": stack_rnn,
     "stack with ends": lambda: stack_rnn(**ENDS),
     **{f"stack of {n}": lambda n=n: stack_rnn(stack_depth=n) for n in (1, 2)},
@@ -135,8 +136,7 @@ def test_the_worst_case_is_above_the_slack_that_the_second_twin_would_give(kind,
 
 def test_what_the_kernels_do_not_know_is_left_to_torch():
     both_ways = hardwire.from_torch(nn.GRU(3, 2, bidirectional=True), nn.Linear(4, 1))
-    model = stock("gru", logits=4, head="lm", threshold=0.1)
-    for network in (both_ways, model, compiled("parity", dtype="float64")):
+    for network in (both_ways, compiled("parity", dtype="float64")):
         assert engines.engine_for(network, network.alphabet, "cpu") == ""
     huge = edited(stock("gru"), lambda tensors: tensors["rnn.bias_hh_l0"].fill(2**17))
     assert engines.engine_for(huge, huge.alphabet, "cpu") == ""

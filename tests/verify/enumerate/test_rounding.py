@@ -121,7 +121,7 @@ def test_too_many_doubts_are_unknown_and_say_so(monkeypatch):
     real = Block.judge
 
     def judge(block, doubts=True):
-        if block.inquiry.allowance == np.inf and block.length > 10:
+        if block.findings.allowance == np.inf and block.length > 10:
             raise hardwire.base.progress.OutOfTime
         return real(block, doubts)
 

@@ -8,7 +8,6 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
-from hardwire.verify.enumerate.engines import scores_of
 from hardwire.verify.enumerate.kernels import native
 from hardwire.verify.enumerate.kernels.calls import GAP, PEAK, CallList, Weights
 from hardwire.verify.enumerate.kernels.growth import Growth
@@ -25,6 +24,7 @@ class Kernels:
 
     def __init__(self, network: Network, alphabet: Sequence[str]) -> None:
         self._network, self._rounding = network, Rounding(network)
+        self._decision = network.decision._replace(argmax=False)  # a NaN must stay one
         self._twins = [Weights(twin, alphabet) for twin in self._rounding.twins]
         self._growth = Growth(network, self._twins[0].cell, self._rounding.nudge)
         self._subtree = lru_cache(4)(lambda *shape: Subtree(self._twins, *shape))
@@ -107,4 +107,7 @@ class Kernels:
 
     def _scores(self, rows: Array, lanes: int) -> Array:
         logits = rows.reshape(-1, self._twins[0].readout[-1].rows, native.LANES)
-        return scores_of(self._network, logits[:, : self._network.logit_count, :lanes])
+        logits = logits[:, : self._network.logit_count, :lanes].transpose(0, 2, 1)
+        if self._decision.rival == "softmax":  # whose own rounding no slack allows for
+            logits = logits.astype(np.float64)
+        return self._decision.scores(logits).transpose(0, 2, 1)

@@ -1,45 +1,11 @@
-"""Where enumeration is to run, and the record of what has run."""
+"""The record of what enumeration has run."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import msgspec
 
-from hardwire.automata.machine import Machine
-from hardwire.base.errors import HardwireError
-from hardwire.base.extras import needing
-from hardwire.base.files import PathLike
-from hardwire.networks.network import Network
-
-_DEVICES = ("cpu", "cuda", "stock")
 _Count = Annotated[int, msgspec.Meta(ge=0)]
 _Size = Annotated[float, msgspec.Meta(ge=0)]
-
-
-@dataclass(frozen=True)
-class Resources:
-    device: str = "cpu"
-    workers: int | None = None
-    scheduler: str | None = None
-    resume: PathLike | None = None
-
-    def checked(self, subject: object) -> "Resources":
-        """Refuses at once what would otherwise fail only when the work is large."""
-        if self.device not in _DEVICES:
-            hint = f"choose from: {', '.join(_DEVICES)}"
-            raise HardwireError(f"unknown device: {self.device}", hint=hint)
-        if self.workers is not None and self.workers < 1:
-            raise HardwireError("there must be at least one worker")
-        if (self.scheduler or self.resume) and not isinstance(subject, Machine | Network):
-            raise HardwireError("only a machine or a network's weights can be spread or resumed")
-        if self.scheduler:
-            with needing("cluster"):
-                import distributed  # noqa: F401
-        elif self.device == "cuda":
-            from hardwire.verify.enumerate.device import require_gpu
-
-            require_gpu()
-        return self
 
 
 class Audit(msgspec.Struct, forbid_unknown_fields=True):
