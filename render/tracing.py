@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base import limits
 from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError
@@ -59,7 +60,7 @@ class Pair:
 
     @cached_property
     def probes(self) -> list[Probe]:
-        return fit_probes(Question(self.machine), self.network)
+        return fit_probes(Question(self.machine, runner=engine), self.network)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike, delete, naming, replacing
 from hardwire.base.outputs import DATA, Output
@@ -46,7 +47,7 @@ class Answers:
     """A machine's answers on each prefix of a string, as `Question.expected` gives them."""
 
     def __init__(self, machine: Machine, head: str, outputs: tuple[str, ...] | None) -> None:
-        question = Question(machine, outputs=outputs, head=head)
+        question = Question(machine, outputs=outputs, head=head, runner=engine)
         self._start = question.start
         self._step = lru_cache(2**16)(question.step)
         self._expected = lru_cache(2**16)(question.expected)

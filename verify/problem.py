@@ -9,6 +9,7 @@ import numpy as np
 from hardwire.automata.analysis.graph import useful_states
 from hardwire.automata.analysis.restriction import prefix_closure
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError, listing
 from hardwire.base.files import PathLike
 from hardwire.base.strings import String
@@ -96,9 +97,9 @@ def question_for(
     if within is not None:
         _require_scope(within, machine)
     (head, outputs), arithmetic = candidate.head(machine), candidate.arithmetic
-    question = Question(machine, within, errors, outputs, head)
+    question = Question(machine, within, errors, outputs, head, engine)
     if within and question.head_type.predicts:  # it answers at every step along a string
-        question = replace(question, within=prefix_closure(within))
+        question = replace(question, within=prefix_closure(within), named=within)
     if not question.head_type.is_model:
         if tolerance is not None:
             raise HardwireError("a tolerance is for a pdfa against an `lm` head or another pdfa")

@@ -9,7 +9,6 @@ from typing import Any, Literal, cast
 from hardwire.automata.analysis.coreachability import Viability, viability
 from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality
 from hardwire.automata.machine import Machine
-from hardwire.automata.semantics.engines import Engine, engine
 from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.base.errors import HardwireError
 from hardwire.networks.heads import Head, Outputs, head_named, require_suited
@@ -31,9 +30,11 @@ class Question:
     errors: Errors = "both"
     outputs: tuple[str, ...] | None = None  # what the head's scores stand for, if they have names
     head: str = "accept"  # whose demands the subject must meet
-    listed: bool = False  # positions must hold plain sets of configurations, whatever the machine
+    # What runs the machine. Proofs and legal symbols need the interpreter's sets of configurations.
+    runner: Callable[[Machine], Any] = Interpreter
     # If set, each output is held to a pdfa's probability, after every prefix that is possible.
     tolerance: float | None = None
+    named: Machine | None = None  # what the user gave, if `within` is for its prefixes
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "machine", self.machine.moore)
@@ -42,8 +43,8 @@ class Question:
             raise HardwireError(f"outputs are compared here, so there are no {self.errors}")
 
     @cached_property
-    def engine(self) -> Engine:
-        return Interpreter(self.machine) if self.listed or self.outputs else engine(self.machine)
+    def engine(self) -> Any:
+        return Interpreter(self.machine) if self.outputs else self.runner(self.machine)
 
     @cached_property
     def _scope(self) -> Interpreter | None:
@@ -101,7 +102,7 @@ class Question:
     # The rest is what a head may ask of the machine: see `Oracle`.
 
     def accepts(self, state: Any) -> bool:
-        return self.engine.accepting(state)
+        return bool(self.engine.accepting(state))
 
     def output(self, state: Any) -> str | None:
         return cast(Interpreter, self.engine).output(state)

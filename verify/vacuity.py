@@ -7,6 +7,7 @@ from functools import cache
 
 from hardwire.automata.analysis.coreachability import viability
 from hardwire.automata.analysis.restriction import restricted
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.base.errors import HardwireError
 from hardwire.base.limits import LimitError
 from hardwire.base.progress import tick
@@ -44,7 +45,7 @@ def require_strings(question: Question, alphabet: Sequence[str], first: int, las
         # As one machine, the two show when no string can still be accepted by both.
         with suppress(LimitError):
             both = restricted(machine, within) if within else machine
-            question = replace(question, machine=both, within=None, listed=True)
+            question = replace(question, machine=both, within=None, runner=Interpreter)
     depends_on_machine = question.head != "accept" or question.errors != "both"
     if depends_on_machine and _is_vacuous(question, alphabet, first, last):
         if question.errors != "both":
@@ -75,7 +76,7 @@ def _is_vacuous(question: Question, alphabet: Sequence[str], first: int, last: f
             else:
                 lengths[layer] = length
                 layer, length = after(layer), length + 1
-        if not _may_accept(question, layer):
+        if not question.machine.is_finite and not _may_accept(question, layer):
             return True
         seen = set(layer)
         while layer and length <= last:
@@ -89,7 +90,7 @@ def _is_vacuous(question: Question, alphabet: Sequence[str], first: int, last: f
 
 def _may_accept(question: Question, layer: Iterable[Position]) -> bool:
     """False if only accepted strings are judged, and none passes through `layer`."""
-    if not question.listed:
+    if question.errors != "false-rejects" or not isinstance(question.engine, Interpreter):
         return True
     is_viable = viability(question.machine)
     return any(is_viable(config) is not False for configs, _ in layer for config in configs)

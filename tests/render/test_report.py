@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import hardwire
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.strings import fence, parse_string
 from hardwire.experiments.claims.instances import textbook_counter
 from hardwire.render import report as reporting
@@ -151,7 +152,7 @@ def test_the_pages_interpreter_agrees_with_ours_on_machines_that_choose(page):
     page.add_script_tag(path=ROOT / "render/machine.js")
     rng, strings, cases, expected = random.Random(0), list(product("ab", repeat=4)), [], []
     for kind in ["nfa", "pda", "pda"] * 12:
-        question = Question(machine := guessing(rng, kind))
+        question = Question(machine := guessing(rng, kind), runner=engine)
         cases.append(machine_data(machine, {}))
         for string in strings:
             for position in accumulate(string, question.step, initial=question.start):

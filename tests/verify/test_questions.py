@@ -1,5 +1,7 @@
 """Narrower questions (`within`, `errors`), two machines, and `next` and `lm` heads."""
 
+import shutil
+
 import pytest
 import torch
 from torch import nn
@@ -112,6 +114,13 @@ def test_a_released_proof_that_skipped_prefixes_establishes_no_more():
         assert verdict.verdict == "unknown"
         assert "but not at every prefix" in str(verdict)
     assert check_proof(path, machine, network, within=pattern("01*"), min_length=2)
+
+
+def test_released_progress_that_skipped_prefixes_is_not_believed(tmp_path):
+    path = shutil.copy(ROOT / "tests/frozen/within-1.progress", tmp_path)
+    network = hardwire.load(ROOT / "tests/frozen/within-1.safetensors")
+    options = {"within": pattern(".*1"), "method": "enumerate", "max_length": 12}
+    assert verify(pattern("01*"), network, resume=path, **options).counterexample == ()
 
 
 def test_marking_homework(cli):

@@ -7,6 +7,7 @@ import msgspec
 
 from hardwire.automata.analysis.determinization import reverse
 from hardwire.automata.machine import Machine
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.graph import NoRule
 from hardwire.networks.network import Network
@@ -41,6 +42,7 @@ def setting_for(question: Question, network: Network, arithmetic: Arithmetic) ->
     weights on it are zero too it adds only zeros. If the forward one is idle, the network answers
     on a string as a one-way network does on its reverse, and is held to the reversed machine.
     """
+    question = replace(question, runner=Interpreter)  # no faster engine is trusted
     if network.bidirectional and network.layers == 1:
         if forward := _alone(network, 0):
             return Setting(question, forward, arithmetic, False)

@@ -1,6 +1,5 @@
 """The machine's side of a proof: what a view stands for, by the machine's own interpreter."""
 
-from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -46,7 +45,6 @@ class Views:
         self.interpreter, self._doomed = Interpreter(self.machine), frozenset(invariant.doomed)
         if question.tolerance:  # a state that cannot stop still has probabilities to meet
             self._doomed = frozenset()
-        self._asked = replace(question, listed=True)
         self.within = Interpreter(question.within) if question.within else None
 
     def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
@@ -117,10 +115,10 @@ class Views:
         return frozenset(Config(held.state, (), EMPTY.extended(held.hand)) for held in view.scope)
 
     def expected(self, view: View) -> Demand:
-        return self._asked.demanded(self._position(view), self._away(view))
+        return self.question.demanded(self._position(view), self._away(view))
 
     def matters(self, view: View) -> bool:
-        return self._asked.matters(self._position(view), self._away(view))
+        return self.question.matters(self._position(view), self._away(view))
 
     def _away(self, view: View) -> tuple[int, ...]:
         """Which way each counter goes with its register."""

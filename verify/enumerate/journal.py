@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import msgspec
 
+from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike, read_text, replacing
@@ -33,9 +34,9 @@ def journal(findings: Findings) -> Iterator[Callable[[], None]]:
     if (path := problem.resources.resume) is None:
         yield lambda: None
         return
-    question, saved = _question(findings), 0.0
+    question, saved = _question(findings, problem.question.within), 0.0
     # Only a run's first enumeration finds a file that it did not write itself.
-    if findings.checked < problem.min_length and (progress := _read(path, question)):
+    if findings.checked < problem.min_length and (progress := _read(path, findings)):
         findings.progress = progress
         findings.reach(min(progress.checked, problem.max_length))
         if progress.checked >= problem.min_length or progress.done:
@@ -65,11 +66,11 @@ def _digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def _question(findings: Findings) -> str:
+def _question(findings: Findings, within: Machine | None) -> str:
     """Of everything that the answer on a string depends on. The greatest length may change."""
     problem = findings.problem
     asked, network = problem.question, problem.network
-    machines = (asked.machine, asked.within, problem.candidate.machine)
+    machines = (asked.machine, within, problem.candidate.machine)
     parts: list[object] = [machine_digest(m) if m else None for m in machines]
     if network:
         parts += [network_digest(network), network.wiring, network.runtime]
@@ -77,7 +78,7 @@ def _question(findings: Findings) -> str:
     return _digest([*parts, asked.errors, asked.outputs, tolerance, problem.min_length, stock])
 
 
-def _read(path: PathLike, question: str) -> Progress | None:
+def _read(path: PathLike, findings: Findings) -> Progress | None:
     if not os.path.lexists(path) or not (text := read_text(path, limits.MACHINE_BYTES)).strip():
         return None
     place, hint = Place(os.fspath(path)), "give --resume a new name, or delete the file"
@@ -87,7 +88,10 @@ def _read(path: PathLike, question: str) -> Progress | None:
         raise HardwireError(f"not a whole file of progress ({error})", place, hint=hint) from None
     if entry.hardwire_progress != _FORMAT or entry.digest != _digest(entry.progress):
         raise HardwireError("this progress is damaged, or from another release", place, hint=hint)
-    if entry.question != question:
+    asked = findings.problem.question
+    if entry.question != _question(findings, asked.within):
+        if asked.named and entry.question == _question(findings, asked.named):
+            return None  # release 0.1 skipped the prefixes that `named` rejects, so begin again
         cause = "this progress is for another machine, other weights or other options"
         raise HardwireError(cause, place, hint=hint)
     return entry.progress

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hardwire.automata.machine import END, Machine
+from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
 from hardwire.networks.network import Network
@@ -94,7 +95,7 @@ class _Machine(Candidate):
 
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
         if not question.tolerance:
-            return MachineSubject(Question(self.machine), alphabet)
+            return MachineSubject(Question(self.machine, runner=engine), alphabet)
         key, model = (
             probabilities(m, question, alphabet) for m in (question.machine, self.machine)
         )

@@ -30,7 +30,7 @@ class _Probabilities(Question):
 
 
 def probabilities(pdfa: Machine, question: Question, alphabet: Sequence[str]) -> MachineSubject:
-    return MachineSubject(_Probabilities(pdfa, outputs=question.outputs), alphabet)
+    return MachineSubject(_Probabilities(pdfa, outputs=question.outputs, head="lm"), alphabet)
 
 
 class Closeness(Subject):
@@ -90,7 +90,7 @@ def probabilities_after(question: Question, prefix: String) -> dict[str, float]:
 
 def first_gap(question: Question, other: Machine, min_length: int) -> String | None:
     """A shortest prefix of at least `min_length` after which two pdfas are too far apart."""
-    theirs = Question(other, outputs=question.outputs)
+    theirs = Question(other, outputs=question.outputs, head="lm")
     start = question.start, theirs.start, min_length
     parents, queue = {start: (start, "")}, deque([start])
     while queue:
