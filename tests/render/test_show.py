@@ -94,7 +94,7 @@ def test_a_large_network_gives_an_excerpt(cli, tmp_path):
 
 
 def test_a_missing_tool_gives_its_install_command(cli, tmp_path, monkeypatch):
-    (tmp_path / "kept.svg").write_text("mine")
+    (tmp_path / "kept.svg").write_text("<svg>mine</svg>")
     monkeypatch.setenv("PATH", "")
     status, _, error = cli("show", "example:anbn", "-o", "kept.svg")
     assert status == 2
@@ -102,7 +102,7 @@ def test_a_missing_tool_gives_its_install_command(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "graphviz", None)
     assert 'pip install ".[draw]"' in cli("show", "example:anbn", "-o", "kept.svg")[2]
     assert 'pip install ".[draw]"' in example("anbn")._repr_mimebundle_()["text/plain"]
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["<svg>mine</svg>"]
 
 
 @needs_dot
