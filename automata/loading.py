@@ -18,6 +18,7 @@ from hardwire.automata.formats.dot_writer import write_dot
 from hardwire.automata.formats.drawing import Reading, with_alphabet
 from hardwire.automata.formats.jflap import read_jflap
 from hardwire.automata.formats.jflap_writer import write_jflap
+from hardwire.automata.groups import conventions, word_problem
 from hardwire.automata.machine import Machine
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.automata.spec.printer import format_machine
@@ -25,7 +26,7 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.files import PathLike, read_text, write_text
 
-EXAMPLE = "example:"
+EXAMPLE, GROUP = "example:", "group/"
 _READERS = {
     ".jff": read_jflap,
     ".jflap": read_jflap,
@@ -59,9 +60,12 @@ def example_files() -> dict[str, Traversable]:
 
 
 def example_text(name: str) -> str:
+    if name.startswith(GROUP):
+        machine = word_problem(group := name.removeprefix(GROUP), EXAMPLE + name)
+        return "".join(f"# {line}\n" for line in conventions(group)) + format_machine(machine)
     examples = example_files()
     if name not in examples:
-        hint = suggestion(name, examples, "examples")
+        hint = suggestion(name, [*examples, f"{GROUP}S5"], "examples")
         raise HardwireError("there is no such example", Place(EXAMPLE + name), hint=hint)
     return examples[name].read_text(encoding="utf-8")
 
@@ -86,9 +90,12 @@ def _text(source: str) -> tuple[str, str]:
 def load_machine(path: PathLike, reading: Reading | None = None) -> Machine:
     """A file with any other extension than `_READERS` lists is a machine file."""
     source, reading = os.fspath(path), reading or Reading()
-    text, suffix = _text(source)
-    reader = _READERS.get(suffix)
-    machine = reader(text, source, reading) if reader else parse_machine(text, source)
+    if source.startswith(EXAMPLE + GROUP):  # its text would take far longer to parse
+        machine = word_problem(source.removeprefix(EXAMPLE + GROUP), source)
+    else:
+        text, suffix = _text(source)
+        reader = _READERS.get(suffix)
+        machine = reader(text, source, reading) if reader else parse_machine(text, source)
     if reading.alphabet is not None:
         machine = with_alphabet(machine, reading.alphabet)
     warn_of_typos(machine)

@@ -36,3 +36,4 @@ def examples_command(name: str | None) -> None:
     for example in names:
         summary = example_text(example).partition("\n")[0].removeprefix("# ")
         say(f"{EXAMPLE}{example:{width}}  {summary}")
+    say(f"{EXAMPLE}{'group/NAME':{width}}  A group's word problem: Z60, D4, S5, A4xZ5 and so on.")

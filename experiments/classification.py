@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from hardwire.automata.classes.hierarchy import CLASSES, Answer, Classes, described
+from hardwire.automata.classes.subgroups import Groups, groups_of
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import OutOfTime, tick, time_limit
@@ -59,6 +60,7 @@ _KEY = (
     "impossible: no such network is right at every length, under the assumptions given\n"
     "open: Hardwire has neither a network nor a theorem against one"
 )
+_NO_CLASSES = "a machine with outputs is in no class of languages, and this one is not finite"
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ class Classification:
     classes: dict[str, Answer]
     architectures: dict[str, Prospect]
     dfa: Machine | None
+    groups: Groups | None  # of a machine that is known to be finite
     stopped: str  # why the work ended early, if it did
 
     def to_json(self) -> dict[str, Any]:
@@ -83,15 +86,17 @@ class Classification:
                 name: {"status": row.status, "detail": row.detail} | row.facts
                 for name, row in self.architectures.items()
             },
+            "groups": self.groups._asdict() if self.groups else None,
             "stopped": self.stopped or None,
         }
 
     def __str__(self) -> str:
         words = {True: "yes", False: "no", None: "unknown"}
         classes = [(CLASSES[n][0], words[a.holds], str(a)) for n, a in self.classes.items()]
+        classes += [("groups", *self.groups)] if self.groups else []
         targets = [(name, row.status, row.detail) for name, row in self.architectures.items()]
-        blocks = ["\n".join(_row(*row) for row in rows) for rows in (classes, targets)]
-        return "\n\n".join([*blocks, _KEY] if targets else blocks[:1])
+        blocks = ["\n".join(_row(*row) for row in rows) for rows in (classes, targets) if rows]
+        return "\n\n".join([*blocks, _KEY] if targets else blocks) or _NO_CLASSES
 
 
 def _row(title: str, answer: str, detail: str) -> str:
@@ -103,27 +108,33 @@ def classify(machine: Machine, time: float = 60, architectures: bool = True) -> 
     """Whatever is not settled when the time runs out, or at Ctrl-C, is unknown or open."""
     classes, stopped = Classes(machine), ""
     rows: dict[str, Prospect | None] = dict.fromkeys(ARCHITECTURES if architectures else ())
+    groups = None
     try:
         with time_limit(time):
             classes.decide()
             for name in rows:
                 rows[name] = impossibility(classes, name) or _compiled(classes, name)
+            if classes.table:
+                groups = groups_of(classes.table, classes.answers.get("star_free", Answer()).holds)
     except OutOfTime:
         stopped = f"the {time:g} seconds ran out"
     except KeyboardInterrupt:
         stopped = "interrupted"
+    if not groups and (classes.table or machine.is_finite):
+        groups = Groups("unknown", stopped or "its minimal form is past a limit")
     unsettled = Answer(None, stopped) if stopped and not classes.decided else Answer()
     return Classification(
         {name: unsettled if a == Answer() else a for name, a in classes.answers.items()},
         {n: r or impossibility(classes, n) or Prospect("open", stopped) for n, r in rows.items()},
         classes.dfa,
+        groups,
         stopped,
     )
 
 
 def impossibility(classes: Classes, architecture: str) -> Prospect | None:
     theorem = THEOREMS.get(architecture)
-    if not theorem or not (witness := classes.answers[theorem.within].witness):
+    if not theorem or not (witness := classes.answers.get(theorem.within, Answer()).witness):
         return None
     lines = [f"the language is not {described(theorem.within)}, and {theorem.statement}"]
     lines += [f"assumes: {theorem.assumes}", f"witness: {witness}"]
@@ -134,7 +145,8 @@ def impossibility(classes: Classes, architecture: str) -> Prospect | None:
 def network_for(machine: Machine, architecture: str, dtype: str = "float32") -> Network:
     """`architecture` is a target, with any mask as `compile` takes it."""
     target, _, mask = architecture.partition(" --mask ")
-    return compile_machine(machine, target or None, dtype, mask=mask or None, head="accept").network
+    head = None if machine.outputs else "accept"
+    return compile_machine(machine, target or None, dtype, mask=mask or None, head=head).network
 
 
 def _compiled(classes: Classes, architecture: str) -> Prospect:
@@ -147,7 +159,7 @@ def _compiled(classes: Classes, architecture: str) -> Prospect:
         except HardwireError as error:
             refusal = error.cause
             continue
-        if architecture == "stack-rnn":
+        if architecture == "stack-rnn" and classes.answers:
             classes.grant("deterministic_context_free", "it compiles to a deterministic stack")
         units, length = len(network.units), network.metadata.max_length
         detail = f"{units:,} unit{'s' * (units != 1)}, {network.parameters:,} parameters"

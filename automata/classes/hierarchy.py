@@ -97,10 +97,19 @@ class Classes:
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.answers = dict.fromkeys(CLASSES, Answer())
-        self.dfa: Machine | None = None  # the minimal one, once it is known
+        self.table: Table | None = None  # of the minimal DFA, once that is known
         self.decided = False
 
+    @property
+    def dfa(self) -> Machine | None:
+        return self.table.machine if self.table else None
+
     def decide(self) -> None:
+        if self.machine.outputs:  # the classes are of languages, and this has none
+            self.answers, self.decided = {}, True
+            with suppress(LimitError):
+                self.table = Table(self.machine) if self.machine.is_finite else None
+            return
         finite = self.machine if self.machine.is_finite else self._decide_unbounded()
         if finite:
             self.grant("regular", "it has finitely many configurations")
@@ -143,7 +152,7 @@ class Classes:
         return self.answers[name].holds is None
 
     def _decide_regular(self, table: Table) -> None:
-        self.dfa, states = table.machine, int(table.live.sum())
+        self.table, states = table, int(table.live.sum())
         live = f"{states:,} live state{'s' * (states != 1)}"
         self.answers["regular"] = Answer(True, f"its minimal DFA has {live}")
         large = table.size > _LARGE

@@ -12,7 +12,7 @@ import hardwire
 from hardwire.automata.loading import example_files
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = list(example_files())
+EXAMPLES = [name for name in example_files() if name != "flip-flop"]  # the acceptors
 DTYPES = ["float64", "float32", "bfloat16", "float16"]
 
 
