@@ -1,13 +1,13 @@
 """Search and `run` with the kernels, against the same on the stock module alone."""
 
 import numpy as np
-from bench_enumerate import EVERYTHING, random_network, shifted
 
 import hardwire
 from hardwire.networks.runtime import Runtime
 from hardwire.verify import verify
 from hardwire.verify.enumerate.running import BulkRuntime
 
+from bench_enumerate import EVERYTHING, random_network, shifted
 from timing import random_dfa, seconds
 
 

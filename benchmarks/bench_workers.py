@@ -6,12 +6,11 @@ Usage: bench_workers.py [LENGTH]
 import sys
 import tempfile
 
-from bench_enumerate import EVERYTHING, barely_accepting, enumerating, random_network
-
 import hardwire
 from hardwire.verify import verify
 from hardwire.verify.enumerate.workers import cores
 
+from bench_enumerate import EVERYTHING, barely_accepting, enumerating, random_network
 from timing import seconds
 
 
