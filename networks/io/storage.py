@@ -8,6 +8,7 @@ import safetensors
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
+from hardwire.base.extras import needing
 from hardwire.base.files import PathLike, naming, replacing
 from hardwire.networks.io.contents import Contents, read_checkpoint
 from hardwire.networks.io.description import Description
@@ -86,7 +87,8 @@ def save_network(network: Network, path: PathLike) -> None:
 def load_network(path: PathLike, description: Description) -> Network | OnnxAcceptor:
     source = os.fspath(path)
     if is_onnx_file(path):
-        from hardwire.networks.onnx.reading import read_onnx
+        with needing("onnx"):
+            from hardwire.networks.onnx.reading import read_onnx
 
         return read_onnx(source, description)
     start = _start(path)

@@ -2,10 +2,3 @@
 
 Private: anything here may change in any release.
 """
-
-from importlib import import_module
-
-from hardwire.base.extras import needing
-
-with needing("onnx"):
-    import_module("onnx")

@@ -5,10 +5,13 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
+from hardwire.base.extras import needing
 from hardwire.networks.dtypes import Array
+
+with needing("onnx"):
+    import onnx
+    from onnx import helper, numpy_helper
 
 _OPSET, _IR_VERSION = 17, 8
 END = 2**63 - 1  # of a slice

@@ -3,15 +3,18 @@
 from collections.abc import Callable
 
 import numpy as np
-import onnx
 
 from hardwire.base import limits
 from hardwire.base.errors import Place
+from hardwire.base.extras import needing
 from hardwire.networks.metadata import KEY, encode_metadata
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.attention import transformer
 from hardwire.networks.onnx.builder import Builder, model_of, typed
 from hardwire.networks.onnx.recurrent import STOCK, linear, recurrent, stack_rnn
+
+with needing("onnx"):
+    import onnx
 
 
 def export(network: Network) -> onnx.ModelProto:

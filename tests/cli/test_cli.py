@@ -9,6 +9,7 @@ import pytest
 import hardwire
 
 COMMAND = Path(sys.executable).with_name("hardwire")
+EXTRAS = ["aalpy", "automata", "distributed", "llvmlite", "matplotlib", "onnx", "transformers"]
 
 
 def test_compile_run_verify(cli):
@@ -110,9 +111,15 @@ def test_examples(cli):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["--help", "run example:anbn ab", "compile example:dyck2 -o n.safetensors"]
+    "arguments",
+    [
+        "--help",
+        "run example:anbn ab",
+        "compile example:dyck2 -o n.safetensors",
+        "verify example:parity example:parity",
+    ],
 )
-def test_torch_and_z3_are_imported_only_when_needed(arguments, tmp_path):
+def test_torch_z3_and_the_extras_are_imported_only_when_needed(arguments, tmp_path):
     environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
     result = subprocess.run(
         [COMMAND, *arguments.split()],
@@ -124,7 +131,7 @@ def test_torch_and_z3_are_imported_only_when_needed(arguments, tmp_path):
     )
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "click" in imported
-    assert not imported & {"torch", "z3"}
+    assert not imported & {"torch", "z3", *EXTRAS}
 
 
 def test_the_same_bytes_whatever_the_hash_seed(tmp_path):
