@@ -50,9 +50,9 @@ def compile_machine(
     if not machine.alphabet:
         raise HardwireError("the alphabet is empty, so a network has no input", machine.place())
     if target == "cnn":
-        return Compiled(*compile_cnn(machine, arithmetic))
+        return Compiled(*compile_cnn(machine, head, arithmetic))
     if target == "transformer":
-        return Compiled(compile_transformer(machine.support, arithmetic, mask), 1)
+        return Compiled(compile_transformer(machine.support, head, arithmetic, mask), 1)
     if target in TABLES:
         return Compiled(TABLES[target](machine, head, arithmetic), 1)
     *smaller, last = sorted(
@@ -70,7 +70,7 @@ def _either_way(machine: Machine, target: str, dtype: object) -> Compiled:
         cause = f"--bidirectional takes a regular machine, and one of {', '.join(TWO_WAY)}"
         raise HardwireError(cause, machine.place())
     found, errors = [], []
-    for backward in (False, True):
+    for backward in (False,) if machine.outputs else (False, True):
         try:
             network, margin = compile_machine(
                 reverse(machine) if backward else machine, target, dtype

@@ -14,7 +14,13 @@ from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.limits import LimitError
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
-from hardwire.compiler.frontend.prefix_signs import Ambiguous, Glance, choices_of_terms, glances
+from hardwire.compiler.frontend.prefix_signs import (
+    Ambiguous,
+    Glance,
+    choices_of_terms,
+    glances,
+    outputting,
+)
 from hardwire.networks.dtypes import Array
 
 MASKS = ("none", "causal")
@@ -40,11 +46,11 @@ class Clause(NamedTuple):
 
 
 class Conditions(NamedTuple):
-    """A string is accepted if it meets an `accepting` clause, and no prefix meets a `fatal` one."""
+    """A logit says yes if a string meets one of its clauses, and no prefix meets a `fatal` one."""
 
     terms: list[CountTerm]
     causal: bool
-    accepting: list[Clause]
+    logits: list[list[Clause]]
     fatal: list[Clause]
 
 
@@ -73,12 +79,18 @@ def find_conditions(machine: Machine, mask: str | None) -> Conditions:
 
 def _conditions(machine: Machine, terms: list[CountTerm], causal: bool) -> Conditions:
     found = glances(machine, terms, causal)
+    if machine.outputs:
+        sides = (
+            ([g for g in found if g.outcome == given], [g for g in found if g.outcome != given])
+            for given in map(outputting, machine.outputs)
+        )
+        return Conditions(terms, causal, [_cover(*side, by_token=False) for side in sides], [])
     accepts, rejects, dies = (
         [glance for glance in found if glance.outcome == outcome]
         for outcome in ("accepts", "rejects", "dies")
     )
     accepting = _cover(accepts, rejects, by_token=False)
-    return Conditions(terms, causal, accepting, _cover(dies, accepts + rejects, by_token=True))
+    return Conditions(terms, causal, [accepting], _cover(dies, accepts + rejects, by_token=True))
 
 
 def _cover(yes: list[Glance], no: list[Glance], by_token: bool) -> list[Clause]:
@@ -150,7 +162,7 @@ def _refusal(
     machine: Machine, mask: str | None, obstacle: str, places: Sequence[Place], hint: str = ""
 ) -> HardwireError:
     """Only an unmasked Transformer is ever shown to be impossible."""
-    if mask == "none" and (pair := _permutations(machine)):
+    if mask == "none" and not machine.outputs and (pair := _permutations(machine)):
         accepted, rejected = (format_string(string, machine.alphabet) for string in pair)
         cause = (
             "a transformer without a mask cannot take this machine: it sees no order, "

@@ -24,9 +24,9 @@ def choose_head(machine: Machine, head: str | None, target: str | None, bidirect
         raise HardwireError(cause, machine.place(), hint=hint)
     if head not in ("accept", "class", "next", "lm"):
         raise HardwireError(f"there is no construction for the head `{head}`", machine.place())
-    if head != "accept" and (bidirectional or target in ("cnn", "transformer")):
+    if head_named(head).predicts and (bidirectional or target in ("cnn", "transformer")):
         cause = f"the head `{head}` is built for `feedforward` and one-way recurrent targets only"
-        hint = "use another target" if machine.outputs else "use --head accept, or another target"
+        hint = "use --head accept, or another target"
         raise HardwireError(cause, machine.place(), hint=hint)
     return head
 

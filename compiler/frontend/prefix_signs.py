@@ -9,7 +9,7 @@ one.
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.analysis.parikh import CountTerm, count_term
@@ -17,6 +17,7 @@ from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.interpreter import Config, Configs, Interpreter
 from hardwire.base import limits
 from hardwire.base.errors import listing
+from hardwire.base.names import quote
 from hardwire.base.progress import tick
 
 Range = tuple[float, float]
@@ -26,12 +27,16 @@ _OF_SIGN: dict[int, Range] = {-1: (-math.inf, -1), 0: (0, 0), 1: (1, math.inf)}
 class Glance(NamedTuple):
     token: int  # an index into the alphabet, or its size for the start token
     ranges: tuple[Range, ...]
-    outcome: Literal["accepts", "rejects", "dies"]
+    outcome: str  # "accepts", "rejects" or "dies"; or what `outputting` gives
     states: tuple[str, ...]  # those that the machine is in, or dies in
 
 
 class Ambiguous(Exception):
     """The two arguments are glances that look alike and call for different answers."""
+
+
+def outputting(output: str) -> str:
+    return f"outputs {quote(output)}"
 
 
 def choices_of_terms(machine: Machine) -> Iterator[list[CountTerm]]:
@@ -56,6 +61,8 @@ def glances(machine: Machine, terms: Sequence[CountTerm], causal: bool) -> list[
     """With a mask, a run is followed to the symbol that kills it. Without, only its end is seen."""
     seen: dict[object, Glance] = {}
     for glance in _follow(trim(machine), terms, causal):
+        if machine.outputs and glance.outcome in ("rejects", "dies"):
+            continue  # nothing is judged there
         if (earlier := seen.setdefault(glance[:2], glance)).outcome != glance.outcome:
             raise Ambiguous(earlier, glance)
         limits.SITUATIONS.check(len(seen), machine.place())
@@ -75,6 +82,8 @@ def _follow(machine: Machine, terms: Sequence[CountTerm], causal: bool) -> Itera
         return tuple((lo - by, hi - by) for (lo, hi), by in zip(ends, shifts, strict=True))
 
     def glance(token: int, seen: tuple[Range, ...], configs: Configs) -> Glance:
+        if output := interpreter.output(configs):
+            return Glance(token, seen, outputting(output), states(configs))
         accepts = interpreter.accepting(configs)
         return Glance(token, seen, "accepts" if accepts else "rejects", states(configs))
 

@@ -9,15 +9,19 @@ and -1 or less otherwise. Every sum is of small integers, so no order of summati
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.classes.factors import Factor
-from hardwire.automata.machine import Machine
+from hardwire.automata.machine import Accept, Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.compiler.frontend.factor_formula import formula_for
+from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
+from hardwire.compiler.targets.probabilities import head_wiring
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.metadata import Metadata
 from hardwire.networks.network import Network
@@ -25,16 +29,20 @@ from hardwire.networks.network import Network
 _ANYTHING = Factor(True, (), False)  # a Conv1d needs a filter, even if no clause does
 
 
-def compile_cnn(machine: Machine, arithmetic: Arithmetic) -> tuple[Network, float]:
-    """The network, and its logit's margin."""
-    weights, (clauses, answer) = Weights(arithmetic, machine.place()), formula_for(machine)
+def compile_cnn(machine: Machine, head: str, arithmetic: Arithmetic) -> tuple[Network, float]:
+    """The network, and its logits' margin."""
+    weights, formulas = (
+        Weights(arithmetic, machine.place()),
+        [*map(formula_for, _languages(machine))],
+    )
+    clauses = [clause for formula in formulas for clause in formula.clauses]
     factors = list(dict.fromkeys(factor for clause in clauses for factor in clause)) or [_ANYTHING]
     width = max(factor.width for factor in factors)
     limits.UNITS.check(len(factors), machine.place())
     limits.WINDOW.check(width, machine.place(), hint="use --to srnn")
     size = len(factors) * (len(machine.alphabet) + 1) * width * arithmetic.storage.itemsize
     limits.NETWORK_BYTES.check(size, machine.place())
-    if 2 * (longest := max(map(len, clauses))) > 2**arithmetic.bits:
+    if 2 * (longest := max(map(len, clauses), default=0)) > 2**arithmetic.bits:
         cause = f"the readout adds up {longest:,} filters, which {arithmetic.name} would round"
         raise HardwireError(cause, machine.place(), hint="compile with --dtype float32")
 
@@ -47,16 +55,31 @@ def compile_cnn(machine: Machine, arithmetic: Arithmetic) -> tuple[Network, floa
 
     units = tuple(map(str, factors))
     rows = [
-        Linear({("unit", str(f)): 1 if occurs else -1 for f, occurs in c.items()}, 1 - len(c))
-        for c in clauses
+        [
+            Linear({("unit", str(f)): 1 if occurs else -1 for f, occurs in c.items()}, 1 - len(c))
+            for c in formula.clauses
+        ]
+        for formula in formulas
     ]
-    margin = weights.readout([rows], units, 1)
-    if not answer:
-        last = "readout.2" if rows[1:] else "readout"
-        for name in (f"{last}.weight", f"{last}.bias"):
-            weights.vector(name, (-weights.tensors[name]).tolist())
-    metadata = Metadata("cnn", machine.alphabet, "accept", units, machine=machine.name)
+    margin = weights.readout(rows, units, 1)
+    last = "readout.2" if "readout.2.bias" in weights.tensors else "readout"
+    signs = np.array([1 if formula.answer else -1 for formula in formulas])
+    for name in (f"{last}.weight", f"{last}.bias"):
+        weights.vector(name, (weights.tensors[name].T.astype(np.float64) * signs).T)
+    wiring = head_wiring(machine, head)
+    metadata = Metadata("cnn", machine.alphabet, head, units, machine=machine.name, wiring=wiring)
     return Network(metadata, weights.tensors), margin
+
+
+def _languages(machine: Machine) -> list[Machine]:
+    """For each logit, the strings on which it says yes."""
+    if not machine.outputs:
+        return [machine]
+    dfa = determinize(machine)
+    return [
+        replace(dfa, kind="dfa", outputs=(), accepting=tuple(Accept(a.state) for a in conditions))
+        for conditions in answer_conditions(dfa)
+    ]
 
 
 def _fits(factor: Factor, alphabet: Sequence[str], width: int) -> Array:

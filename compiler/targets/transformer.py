@@ -15,6 +15,7 @@ negative terms, so its error is relative and does no harm.
 
 from bisect import bisect_left
 from dataclasses import dataclass, field
+from itertools import chain
 
 from hardwire.automata.machine import Machine
 from hardwire.base import limits
@@ -22,6 +23,7 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.compiler.frontend.conditions import Clause, Conditions, Test, find_conditions
 from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two, total
+from hardwire.compiler.targets.probabilities import head_wiring
 from hardwire.networks.attention import averaging_error
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.metadata import Attention, Metadata
@@ -38,14 +40,16 @@ class _Layer:
     relus: dict[str, Linear] = field(default_factory=dict)
 
 
-def compile_transformer(machine: Machine, arithmetic: Arithmetic, mask: str | None) -> Network:
+def compile_transformer(
+    machine: Machine, head: str, arithmetic: Arithmetic, mask: str | None
+) -> Network:
     conditions = find_conditions(machine, mask)
     length = _length(conditions, arithmetic)
     if length < 1:
         cause = f"{arithmetic.name} is too coarse to average this machine's steps"
         raise HardwireError(cause, machine.place(), hint="compile with a wider --dtype")
     plan = _Plan(machine, conditions, length + 1)
-    logit = plan.build(arithmetic)
+    logits = plan.build(arithmetic)
     units = [*plan.tokens, *(unit for each in plan.layers for unit in (*each.means, *each.relus))]
     limits.UNITS.check(len(units), machine.place())
 
@@ -55,14 +59,15 @@ def compile_transformer(machine: Machine, arithmetic: Arithmetic, mask: str | No
     inner = max(1, *(len(layer.relus) for layer in plan.layers))
     for k, layer in enumerate(plan.layers):
         _write_layer(weights, f"layers.{k}", layer, units, inner)
-    weights.linear("readout", [logit], "unit", units)
+    weights.linear("readout", logits, "unit", units)
     metadata = Metadata(
         architecture="transformer",
         alphabet=machine.alphabet,
-        head="accept",
+        head=head,
         units=tuple(units),
         machine=machine.name,
         max_length=length,
+        wiring=head_wiring(machine, head),
         attention=Attention(heads=1, causal=conditions.causal),
     )
     return Network(metadata, weights.tensors)
@@ -70,7 +75,9 @@ def compile_transformer(machine: Machine, arithmetic: Arithmetic, mask: str | No
 
 def _length(conditions: Conditions, arithmetic: Arithmetic) -> int:
     """The greatest length at which rounding leaves a quarter of the half count that decides."""
-    tests = [test for clause in conditions.accepting + conditions.fatal for test in clause.tests]
+    tests = [
+        test for clause in chain(*conditions.logits, conditions.fatal) for test in clause.tests
+    ]
     step = max([1, *(abs(s) for test in tests for s in conditions.terms[test.term].steps)])
     offset = max([0, *(abs(test.bound) for test in tests)]) + 0.5
 
@@ -85,14 +92,15 @@ class _Plan:
     def __init__(self, machine: Machine, conditions: Conditions, positions: int) -> None:
         self.conditions, self.positions = conditions, positions
         self.tokens = [*(f"on {quote(symbol)}" for symbol in machine.alphabet), "at the start"]
+        self.says = [f"output {quote(value)}" for value in machine.outputs] or ["accept"]
         self.layers = [_Layer()]
         self.gain = power_of_two(12 * positions)
 
-    def build(self, arithmetic: Arithmetic) -> Linear:
-        """Adds the layers, and gives the logit."""
-        _, _, accepting, fatal = self.conditions
-        if not fatal and len(accepting) <= 1:
-            return self._met(accepting[0]) if accepting else Linear(constant=-1)
+    def build(self, arithmetic: Arithmetic) -> list[Linear]:
+        """Adds the layers, and gives the logits."""
+        _, _, logits, fatal = self.conditions
+        if not fatal and all(len(clauses) <= 1 for clauses in logits):
+            return [self._met(only[0]) if only else Linear(constant=-1) for only in logits]
         if any(clause.tests[1:] for clause in fatal):
             self.layers.append(_Layer())
         fired = [self._fatal(clause) for clause in fatal]
@@ -101,10 +109,13 @@ class _Plan:
         if fired:
             last.means[_DEAD], dead = total("unit", fired), total("unit", [_DEAD], gain)
         scale = 1 / gain if arithmetic.largest < 2**16 else 1  # float16 has no room for the gain
-        for clause in accepting:
-            last.relus[f"accept {self._name(clause)}"] = (self._met(clause) - dead) * scale
+        sums = []
+        for says, clauses in zip(self.says, logits, strict=True):
+            relus = {f"{says} {self._name(c)}": (self._met(c) - dead) * scale for c in clauses}
+            last.relus |= relus
+            sums.append(total("unit", relus, 2 / scale, -1))
         self.layers.append(last)
-        return total("unit", last.relus, 2 / scale, -1)
+        return sums
 
     def _fatal(self, clause: Clause) -> str:
         name = f"fatal {self._name(clause)}"

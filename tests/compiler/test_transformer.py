@@ -13,8 +13,8 @@ from torch import nn
 
 import hardwire
 from hardwire.base.strings import parse_string
-from hardwire.networks import transformer as modules
 from hardwire.networks.metadata import Attention, Metadata
+from hardwire.networks.modules import transformer as modules
 from hardwire.networks.runtime import Runtime
 
 from support.common import edited, example, strings_up_to

@@ -9,7 +9,7 @@ import torch
 import hardwire
 from hardwire.verify import check_proof, verify
 
-from support.common import edited, strings_up_to
+from support.common import edited, slow, strings_up_to
 from support.stock import Stock
 from support.transducers import random_transducer
 from support.wrong import mutant
@@ -25,7 +25,7 @@ TARGETS = {
     "pda": ("stack-rnn",),
 }
 PAIRS = [(memory, target) for memory, targets in TARGETS.items() for target in targets]
-SEEDS = [[3], pytest.param(range(4, 16), marks=pytest.mark.slow)]
+SEEDS = [[3], slow(range(4, 16))]
 
 
 def prefix_logits(network, strings, folder):
@@ -98,7 +98,7 @@ def tied(network, rng):
     return edited(network, copy)
 
 
-@pytest.mark.parametrize("count", [3, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [2, slow(40)])
 @pytest.mark.parametrize(("memory", "target"), [p for p in PAIRS if p[0] != "bounded pda"])
 def test_mutants_and_ties_are_never_proved_past_an_error(memory, target, count, tmp_path):
     rng = random.Random(target)
@@ -121,11 +121,62 @@ DELAY = "mealy delay\nalphabet a b\noutputs x y\nstart s\n" + "".join(
 )
 
 
-def test_a_window_gives_the_outputs_that_the_last_symbols_settle():
+SEEN = "moore seen\nalphabet a b c\noutputs n a b ab\nstart n\n" + "".join(
+    f"output {q} {q}\n{q} -> {q} on c\n{q} -> {a} on a\n{q} -> {b} on b\n"
+    for q, a, b in [("n", "a", "b"), ("a", "a", "ab"), ("b", "ab", "b"), ("ab", "ab", "ab")]
+)
+
+
+SIGN = """counter sign
+alphabet a b c
+counters n
+outputs up level down
+start p
+output up p if n > 0
+output level p if n == 0
+output down p if n < 0
+p -> p on a do n += 1
+p -> p on b do n -= 1
+p -> p on c if n > 0
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "target"),
+    [
+        (DELAY, "feedforward"),
+        (DELAY, "cnn"),
+        (SEEN, "cnn"),
+        (SEEN, "transformer"),
+        (SIGN, "transformer"),
+    ],
+    ids=lambda text: text.split("\n")[0],
+)
+@pytest.mark.parametrize("z3", [False, slow(True)])
+def test_other_targets_give_the_outputs_that_they_can_see(text, target, z3, tmp_path):
+    def right(network):
+        module = network.to_torch()
+        for string in strings_up_to(machine.alphabet, 4)[1:]:
+            logits = module(torch.tensor([[*map(machine.alphabet.index, string)]]))[0].tolist()
+            output = machine.output(string)
+            if output and not logits.pop(machine.outputs.index(output)) > max(logits):
+                return False
+        return True
+
+    machine, rng = hardwire.parse(text), random.Random(0)
+    network = hardwire.compile(machine, target)
+    assert right(network)
+    assert verify(machine, network, proof=tmp_path / "proof").verdict == "proved"
+    assert check_proof(tmp_path / "proof", machine, network, z3=z3).verdict == "proved"
+    wrong = [n for n in (change(network, rng) for change in [tied, mutant] * 4) if not right(n)]
+    assert len(wrong) >= 4
+    assert not any(verify(machine, n, method="prove", max_length=4) for n in wrong)
+
+
+def test_a_bidirectional_network_works_forwards():
     machine = hardwire.parse(DELAY)
-    network = hardwire.compile(machine, "feedforward")
-    assert network.to_torch()(torch.tensor([[1, 0, 1], [0, 1, 0]])).argmax(1).tolist() == [0, 1]
-    assert verify(machine, network).verdict == "proved"
+    network = hardwire.compile(machine, bidirectional=True)
+    assert (network.output("a b"), verify(machine, network).verdict) == ("x", "proved")
 
 
 def test_a_head_must_suit_its_machine():

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from hardwire.verify.checker.rules.cnn import WindowChecker
+from hardwire.verify.smt.answers import value_claims
 from hardwire.verify.smt.smtlib import Obligation, between, number
 from hardwire.verify.smt.symbolic import Symbolic
 from hardwire.verify.smt.vectors import run
@@ -35,7 +36,8 @@ def window_obligations(checker: WindowChecker) -> Iterator[Obligation]:
                 *(end.tolist() for end in checker.pooled(occurred, more)), strict=True
             ):
                 maxima = list(map(symbolic.given, lo, hi))
-                (logit,) = run(symbolic, checker.readout[:1], maxima, checker.readout[1:])
-                claims.append(f"({'>' if sign > 0 else '<='} {logit.term} 0.0)")
+                logits = run(symbolic, checker.readout[:1], maxima, checker.readout[1:])
+                demand = tuple(int(n + 1 == sign) for n in range(checker.classes)) or (sign,)
+                claims += value_claims(checker.network, logits, demand)
             title = f"the patterns {occurred:#b}{' or more' * more} decide the output"
             yield Obligation(title, symbolic.premises, f"(and true {' '.join(claims)})")

@@ -83,7 +83,7 @@ def _means(checker: AverageChecker, step: Mean) -> Iterator[Obligation]:
 
 def _known(checker: AverageChecker, layer: int, row: int) -> str:
     """What a situation says of the counts: of each token in the first layer, later of each role."""
-    _, ranges, role, _ = checker.situations[row]
+    _, ranges, role, *_ = checker.situations[row]
     if layer:
         if not checker.causal or Role.FATAL not in checker.roles:
             return "true"

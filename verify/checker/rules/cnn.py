@@ -19,6 +19,7 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, given, total
+from hardwire.networks.heads import best_of_others
 from hardwire.networks.metadata import Wiring
 from hardwire.verify.checker.certificate import Doubted, Rejected, Windows, require
 from hardwire.verify.checker.domains.boxes import Batch, Box, side_by_side
@@ -36,7 +37,7 @@ class _Node(NamedTuple):
     position: Position
     partial: int  # bit j * filters + f: the last j + 1 channels fit the start of f's pattern
     occurred: int  # bit f
-    settled: int = 0  # the sign of the logit, if nothing that follows can change it
+    settled: int = 0  # the answer, as `_signs` gives it, if nothing that follows can change it
 
 
 class WindowChecker(Checker[Windows]):
@@ -45,7 +46,9 @@ class WindowChecker(Checker[Windows]):
         network, self.kernel = self.network, Intervals(self.arithmetic)
         require(network.architecture == "cnn", "windows are for a CNN")
         plain = (network.head, network.logit_count, network.wiring) == ("accept", 1, Wiring())
-        require(plain, "there is no rule for a CNN other than a plain acceptor")
+        self.classes = network.logit_count * network.head_type.classifies
+        plain |= bool(self.classes) and network.wiring == Wiring(outputs=tuple(network.outputs))
+        require(plain, "there is no rule for a CNN other than a plain acceptor or classifier")
         require(self.machine.is_finite, "a CNN is proved against finite machines only")
         self.filters, channels, self.width = network.tensors["conv.weight"].shape
         self.fits = _fits(proof, self.filters, channels, self.width)
@@ -74,7 +77,9 @@ class WindowChecker(Checker[Windows]):
         for layer in layers(self.proof, start, moves, limits.WINDOW_NODES, self._settled):
             ends = [self._edges(node, max(1, self.width - 1)).occurred for node in layer]
             for node, sign in zip(layer, self._signs(ends, more=False), strict=True):
-                if expected(node.position)[0] not in (0, node.settled or sign):
+                demand = expected(node.position)
+                right = demand.index(1) + 1 if self.classes and any(demand) else demand[0]
+                if right not in (0, node.settled or sign):
                     raise Doubted("the output may be wrong", spelled(layer[node]))
 
     def extremes(self, f: int) -> Array:
@@ -102,7 +107,7 @@ class WindowChecker(Checker[Windows]):
         on, off, has = self.outputs.at(0), self.outputs.at(1), _unpacked(occurred, self.filters)
         lo = np.where(has, on.lo, np.minimum(on.lo, off.lo) if more else off.lo)
         hi = np.where(has | more, np.maximum(on.hi, off.hi), off.hi)
-        if (weight := self.network.tensors.get("readout.weight")) is None:
+        if (weight := self.network.tensors.get("readout.weight")) is None or self.classes:
             return Box(lo[None], hi[None])
         # One sum is bounded by its extremes too, which may be exact where the box is not.
         corners = np.where([weight[0] > 0, weight[0] <= 0], lo, hi)
@@ -116,7 +121,10 @@ class WindowChecker(Checker[Windows]):
         return Box(lo[[0, 2]], np.array([hi[1], hi[3:].max(0) if len(hi) > 3 else hi[2]]))
 
     def _signs(self, sets: Iterable[int], more: bool) -> list[int]:
-        """1 if the logit is above 0, -1 if it is not, and 0 if the bounds do not say."""
+        """1 if the logit is above 0, -1 if it is not, and 0 if the bounds do not say.
+
+        For classes, it is the place of the logit that is strictly the largest, counting from 1.
+        """
         keys = [(occurred, more) for occurred in sets]
         new = [key for key in dict.fromkeys(keys) if key not in self.signs]
         size = max(1, _VALUES_AT_ONCE // self.filters)
@@ -125,6 +133,8 @@ class WindowChecker(Checker[Windows]):
             boxes = Box(*map(np.vstack, zip(*(self.pooled(*key) for key in block), strict=True)))
             lo, hi = (e.reshape(len(block), -1) for e in self._run(self.readout, boxes))
             signs = np.where((lo > 0).all(1), 1, np.where((hi <= 0).all(1), -1, 0))
+            if self.classes:
+                signs = (lo > best_of_others(hi)) @ np.arange(1, self.classes + 1)
             self.signs.update(zip(block, signs.tolist(), strict=True))
         return [self.signs[key] for key in keys]
 

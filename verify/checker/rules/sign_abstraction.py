@@ -37,7 +37,8 @@ class Situation(NamedTuple):
     token: str | None  # None is the start token
     ranges: tuple[Range, ...]
     role: Role
-    expected: int  # 1 if the logit here must accept, -1 if it must reject, 0 if it is never read
+    expected: int  # 1 if the logit here must accept, -1 if it must reject, 0 if neither
+    output: str | None = None  # the one whose logit must be the largest here
 
 
 def situations(invariant: Averages, machine: Machine, causal: bool) -> list[Situation]:
@@ -47,7 +48,7 @@ def situations(invariant: Averages, machine: Machine, causal: bool) -> list[Situ
     if not causal or any(situation.role == Role.FATAL for situation in found):
         anything = ((-math.inf, math.inf),) * len(invariant.registers)
         found |= {Situation(s, anything, Role.OTHER, -causal): None for s in machine.alphabet}
-    return list(found)
+    return [situation._replace(expected=0) for situation in found] if machine.outputs else [*found]
 
 
 def _check_form(invariant: Averages, machine: Machine) -> None:
@@ -106,8 +107,8 @@ class _Follower:
     def _followed(
         self, token: str | None, ranges: tuple[Range, ...], configs: Configs
     ) -> Situation:
-        accepts = self.interpreter.accepting(configs)
-        return Situation(token, ranges, Role.FOLLOWED, 1 if accepts else -1)
+        accepts, output = self.interpreter.accepting(configs), self.interpreter.output(configs)
+        return Situation(token, ranges, Role.FOLLOWED, 1 if accepts else -1, output)
 
     def _shifts(self, configs: Configs) -> list[int]:
         """Only a counter machine has any, and it has at most one configuration."""

@@ -21,6 +21,7 @@ from hardwire.base.progress import tick
 from hardwire.networks.attention import averaging_error
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import Node, in_order
+from hardwire.networks.heads import best_of_others
 from hardwire.verify.checker.certificate import Averages, Rejected, require
 from hardwire.verify.checker.domains.boxes import Box, side_by_side
 from hardwire.verify.checker.domains.intervals import Matrix, Sums
@@ -57,10 +58,10 @@ class AverageChecker(Checker[Averages]):
         attention, wiring = network.metadata.attention, network.wiring
         if network.architecture != "transformer" or attention is None:
             raise Rejected("this rule is for Transformers")
+        plain = network.head_type.classifies or (network.head, network.logit_count) == ("accept", 1)
         require(
-            (network.head, network.logit_count, wiring.before, wiring.after)
-            == ("accept", 1, (), ()),
-            "a Transformer is proved only with one logit that accepts, and no added tokens",
+            plain and not (wiring.before or wiring.after),
+            "a Transformer is proved only with classes or one logit, and no added tokens",
         )
         self.machine = machine = with_height_counted(self.machine)
         self.causal = attention.causal
@@ -98,7 +99,13 @@ class AverageChecker(Checker[Averages]):
         yield from inner
         expected = np.array([situation.expected for situation in self.situations])
         right = np.where(expected > 0, step.outputs.lo[:, 0] > 0, step.outputs.hi[:, 0] <= 0)
-        for row in np.flatnonzero(~right & (expected != 0)).tolist():
+        wrong = ~right & (expected != 0)
+        if self.machine.outputs:
+            names, given = self.network.logit_names, [s.output for s in self.situations]
+            asked = np.array([[name == output for name in names] for output in given])
+            wins = (asked & (step.outputs.lo > best_of_others(step.outputs.hi))).any(1)
+            wrong = ~wins & np.array([output is not None for output in given])
+        for row in np.flatnonzero(wrong).tolist():
             raise Rejected(f"the output may be wrong {self.where(row)}")
         yield step
 
@@ -129,7 +136,7 @@ class AverageChecker(Checker[Averages]):
                     raise Rejected(f"there is no rule for the operation `{op}`")
 
     def where(self, row: int) -> str:
-        token, ranges, role, _ = self.situations[row]
+        token, ranges, role, *_ = self.situations[row]
         where = "at the start token" if token is None else f"on {quote(token)}"
         if self.causal and role != Role.FOLLOWED:
             where += ", where the machine " + ("dies" if role == Role.FATAL else "is dead")
