@@ -35,6 +35,13 @@ def unquote(token: str) -> str:
     return name
 
 
+def sorted_values(values: Iterable[str]) -> tuple[str, ...]:
+    """By their text, or by their value if all are whole numbers."""
+    found = sorted(values)
+    numbers = all(regex.fullmatch(r"-?[0-9]{1,18}", value) for value in found)
+    return tuple(sorted(found, key=int) if numbers else found)
+
+
 class Names:
     """Hands out names that are not yet taken."""
 

@@ -42,7 +42,9 @@ _ENDINGS = {
     "feedforward or transformer.",
 )
 @click.option("--init", metavar="NET", help="Start from these weights, in place of --arch.")
-@click.option("--head", type=click.Choice(HEADS), default="accept")
+@click.option(
+    "--head", type=click.Choice(HEADS), help="By default class, if there are outputs; else accept."
+)
 @click.option(
     "--threshold",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -132,9 +134,9 @@ def _report(outcome: "Outcome", output: str, repair: bool) -> int:
 def extract_command(
     net: str, output: str | None, as_json: bool, reading: Any, **options: Any
 ) -> int:
-    """Learn a DFA from a network, and say whether the two are proved equal.
+    """Learn a DFA or a Moore machine from a network, and say whether the two are proved equal.
 
-    Exits as `verify` does on that DFA and the network.
+    Exits as `verify` does on that machine and the network.
     """
     from hardwire.automata.loading import require_savable
 
@@ -153,7 +155,7 @@ def extract_command(
         machine.save(output)
     if output and not as_json:
         sizes = f"states: {len(machine.states):,}; hypotheses: {found.hypotheses:,}"
-        say(f"wrote {output}: dfa; {sizes}\n{verdict}")
+        say(f"wrote {output}: {machine.kind}; {sizes}\n{verdict}")
     if found.stopped:
         complain("note", f"{found.stopped}; this is the hypothesis with the longest counterexample")
     return exits.OF_VERDICT[verdict.verdict]

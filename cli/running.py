@@ -22,6 +22,7 @@ from hardwire.cli.terminal import progress, say
 @click.option("--file", metavar="F", help="Strings, one a line; a blank line is the empty string.")
 @click.option("--text", metavar="F", help="Running text, for a language model to score as a whole.")
 @click.option("--no-end", is_flag=True, help="Score the strings as prefixes, without their ends.")
+@click.option("--steps", is_flag=True, help="Answer after every prefix, the empty one first.")
 @reading_flags
 def run_command(
     subject: str,
@@ -29,9 +30,10 @@ def run_command(
     file: str | None,
     text: str | None,
     no_end: bool,
+    steps: bool,
     reading: Any,
 ) -> None:
-    """Print "accept" or "reject" for each string, or a language model's log-probability of it."""
+    """Print "accept" or "reject" for each string, or its output, or its log-probability."""
     from hardwire.experiments.running import run_lines
 
     if bool(strings or file is not None) == (text is not None):
@@ -43,6 +45,6 @@ def run_command(
             for number, string in enumerate(strings, 1)
         ]
         filed = () if file is None else read_strings(file, loaded.alphabet)
-        lines = run_lines(loaded, chain(typed, filed), text, not no_end)
+        lines = run_lines(loaded, chain(typed, filed), text, not no_end, steps)
     if lines:
         say("\n".join(lines))

@@ -24,7 +24,8 @@ def sample_command(
 ) -> None:
     """Draw labelled strings from MACHINE, half of them accepted, for a folder in FLaRe's layout.
 
-    From a language model (a pdfa, or a network with the head lm), generate strings instead.
+    If MACHINE has outputs, each string has one. From a language model (a pdfa, or a network with
+    the head lm), generate strings instead.
     """
     from hardwire.experiments.sampling import Strings
     from hardwire.verify.dataset import dataset_files, require_new_folder

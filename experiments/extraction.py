@@ -1,4 +1,4 @@
-"""Learns a DFA from a network, by Kearns and Vazirani's algorithm with `verify` as its oracle."""
+"""Learns a DFA or a Moore machine from a network: Kearns and Vazirani's algorithm, on `verify`."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -38,8 +38,10 @@ def extract(
     """
     if not isinstance(network, Network):
         raise HardwireError(f"expected a Network, not {type(network).__name__}")
-    if network.head != "accept":
-        raise network.error(f"`extract` takes the head `accept`, and this is `{network.head}`")
+    if network.head_type.predicts:
+        raise network.error(f"`extract` takes the head `accept` or `class`, not `{network.head}`")
+    if network.head_type.classifies and not network.outputs:
+        network = network.rewired(outputs=tuple(map(str, range(network.logit_count))))
     with needing("aalpy"):
         from aalpy.learning_algs import run_KV
 
@@ -47,8 +49,8 @@ def extract(
     stopped = "the time ran out"
     try:
         with suppress(OutOfTime), time_limit(time):
-            alphabet = list(network.alphabet)
-            run_KV(alphabet, teacher, teacher, "dfa", cache_and_non_det_check=False, print_level=0)
+            alphabet, kind = list(network.alphabet), "moore" if network.outputs else "dfa"
+            run_KV(alphabet, teacher, teacher, kind, cache_and_non_det_check=False, print_level=0)
             stopped = ""
     except _Stop as stop:
         stopped = str(stop)
@@ -75,17 +77,19 @@ class _Teacher:
         self._replay = cache(NetworkSubject(network, network.alphabet).replay)
         self.judged: list[tuple[Machine, Verdict]] = []
 
-    def query(self, word: Any) -> list[bool]:
-        """For a DFA, the algorithm reads only the last output."""
+    def query(self, word: Any) -> list[bool | str]:
+        """The algorithm reads only the last output. Of a tie, it is told the first."""
         tick()
-        return [bool(self._replay(tuple(word))[0] > 0)]
+        scores, outputs = self._replay(tuple(word)), list(self._network.outputs)
+        return [outputs[scores.argmax()] if outputs else bool(scores[0] > 0)]
 
     def find_cex(self, hypothesis: Any) -> String | None:
         machine = minimize(from_automaton(hypothesis))
         if len(machine.states) > self._max_states:
             raise _Stop(f"the next hypothesis has more than {self._max_states:,} states")
         name = Path(self._network.source).stem
-        machine = replace(machine, name=name, alphabet=self._network.alphabet)
+        outputs = tuple(self._network.outputs)
+        machine = replace(machine, name=name, alphabet=self._network.alphabet, outputs=outputs)
         if self.judged:
             tick(f"hypothesis {len(self.judged) + 1:,}: {len(machine.states):,} states")
         try:
@@ -96,4 +100,7 @@ class _Teacher:
                 self.judged.append((machine, verdict))
                 raise
         self.judged.append((machine, verdict))
-        return verdict.counterexample
+        string = verdict.counterexample
+        if outputs and string is not None and self.query(string) == [machine.output(string)]:
+            raise _Stop("no logit is strictly the largest on a string, which no machine can match")
+        return string

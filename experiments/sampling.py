@@ -14,10 +14,12 @@ from hardwire.automata.sampling.sampler import sample
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import PathLike
+from hardwire.base.names import quote
 from hardwire.base.outputs import guard
 from hardwire.base.progress import tick
 from hardwire.base.strings import String, format_string
 from hardwire.experiments.likelihood import is_language_model
+from hardwire.networks.heads import default_head
 from hardwire.networks.network import Network
 from hardwire.verify.dataset import (
     Answers,
@@ -50,7 +52,9 @@ class Strings:
         self.machine = None if is_language_model(source) else cast(Machine, source)
         self._labelled = draw(source, count, min_length, max_length, seed)
         self.strings = [string for string, _ in self._labelled]
-        self.classes = ("reject", "accept") if self.machine else (*self.alphabet, END)
+        self.classes = (*self.alphabet, END)
+        if self.machine:
+            self.classes = self.machine.outputs or ("reject", "accept")
 
     def prefix_labels(self, index: int) -> list[int]:
         """For each prefix of a string, from the empty one, an index into `classes`."""
@@ -58,11 +62,14 @@ class Strings:
         if self.machine is None:
             end = len(self.alphabet) if label is True else UNLABELLED
             return [*map(self.alphabet.index, string), end]
+        if self.machine.outputs:
+            return [row.index(1) if 1 in row else UNLABELLED for row in self._answers.along(string)]
         return [int(answer > 0) for (answer,) in self._answers.along(string)]
 
     @cached_property
     def _answers(self) -> Answers:
-        return Answers(cast(Machine, self.machine), "accept", None)
+        machine = cast(Machine, self.machine)
+        return Answers(machine, default_head(machine), machine.outputs or None)
 
     def __getstate__(self) -> dict[str, object]:
         """A DataLoader's workers may get a pickled copy, and a cache of functions has none."""
@@ -80,14 +87,19 @@ class Strings:
 
     def summary(self) -> str:
         accepted = f", {sum(label is True for _, label in self._labelled):,} accepted"
-        return f"{len(self.strings):,} strings{accepted if self.machine else ''}"
+        accepts = self.machine is not None and not self.machine.outputs
+        return f"{len(self.strings):,} strings{accepted * accepts}"
 
     def __str__(self) -> str:
-        rows = ((f"{y:d} " if self.machine else "", string) for string, y in self._labelled)
+        rows = ((_column(y) if self.machine else "", string) for string, y in self._labelled)
         return "\n".join(label + format_string(string, self.alphabet) for label, string in rows)
 
     def __repr__(self) -> str:
         return f"<sample: {self.summary()}>"
+
+
+def _column(label: Label) -> str:
+    return f"{quote(label) if isinstance(label, str) else int(label is True)} "
 
 
 def draw(
@@ -97,7 +109,11 @@ def draw(
     if not is_language_model(source):
         if isinstance(source, Network):
             raise source.error("this is not a language model", "sample from its machine")
-        return list(sample(source, count, min_length, max_length, seed))
+        strings = sample(source, count, min_length, max_length, seed)
+        if not source.outputs:
+            return list(strings)
+        answers = Answers(source, "class", source.outputs)
+        return [(string, str(answers.outputs(string)[-1])) for string, _ in strings]
     drawn = generate(source, count, max_length, seed, min_length)
     if cut := sum(not ends for _, ends in drawn):
         cause = f"{source.source}: {cut:,} of {count:,} strings were cut at {max_length:,} symbols"

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Network(Drawn):
     """Weights for a stock module. Get one from `hardwire.compile` or `hardwire.load`.
 
-    `architecture`, `alphabet`, `head`, `units`, `dtype`, `tensors`, `accepts`,
+    `architecture`, `alphabet`, `head`, `units`, `dtype`, `tensors`, `accepts`, `output`,
     `log_probability`, `save` and `to_torch` are public. The rest is private.
     """
 
@@ -186,6 +186,15 @@ class Network(Drawn):
         from hardwire.networks.runtime import Runtime
 
         return Runtime(self).accepts([as_string(string, self.alphabet)])[0]
+
+    def output(self, string: str | Iterable[str]) -> str | None:
+        """For the head `class`: the output whose logit is strictly the largest, if one is."""
+        from hardwire.networks.runtime import Runtime
+
+        if not self.head_type.classifies:
+            raise self.error(f"the head `{self.head}` gives no output; `class` does")
+        output: str | None = Runtime(self).answers([as_string(string, self.alphabet)])[0][0]
+        return output
 
     def log_probability(self, string: str | Iterable[str], end: bool = True) -> float:
         """The natural log of an `lm`'s probability of this string and, with `end`, of its end."""

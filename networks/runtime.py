@@ -1,6 +1,8 @@
 """Runs a network's stored weights on the stock module: whole strings, or a step at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -109,17 +111,30 @@ class Runtime:
         return self.network.decision.scores(logits.double().cpu().numpy())
 
     def accepts(self, strings: Sequence[String]) -> list[bool]:
-        """Runs strings of like length together."""
         network, stepwise = self.network, self.network.head_type.predicts
         network.require_threshold()
         if network.head != "accept" and not stepwise:
             raise network.error(f"the head `{network.head}` does not accept or reject a string")
         if stepwise and "" not in network.outputs:
             raise network.error("this network has no output for the end of a string")
-        if not stepwise and len(strings) == 1:
-            return [bool(self.replay(strings[0])[0] > 0)]
         end = list(network.outputs).index("") if stepwise else 0
         accepted = [False] * len(strings)
+        for i, scores in self._batched(strings, stepwise):
+            allowed = not stepwise or self._allows_each(strings[i], scores > 0)
+            accepted[i] = bool(scores[-1, end] > 0) and allowed
+        return accepted
+
+    def answers(self, strings: Sequence[String], steps: bool = False) -> list[list[Any]]:
+        """What the head says after each string; with `steps`, after each of its prefixes."""
+        answer = partial(self.network.head_type.answer, tuple(self.network.outputs))
+        found = {i: list(map(answer, scores)) for i, scores in self._batched(strings, steps)}
+        return [found[i] for i in range(len(strings))]
+
+    def _batched(self, strings: Sequence[String], steps: bool) -> Iterator[tuple[int, Array]]:
+        """Each string's index and scores (prefixes or 1, scores). Like lengths run together."""
+        if not steps and len(strings) == 1:
+            yield 0, self.replay(strings[0])[None]
+            return
         waiting = sorted(range(len(strings)), key=lambda i: len(strings[i]))
         while waiting:
             longest = len(strings[waiting[-1]])
@@ -130,13 +145,11 @@ class Runtime:
             symbols = np.zeros((len(batch), longest), np.int64)
             for row, i in enumerate(batch):
                 symbols[row, : len(strings[i])] = self.encode(strings[i])
-            first = 0 if stepwise else len(strings[batch[0]])
-            scores = self.prefixes(symbols, np.arange(first, longest + 1)) > 0
+            first = 0 if steps else len(strings[batch[0]])
+            scores = self.prefixes(symbols, np.arange(first, longest + 1))
             for row, i in enumerate(batch):
-                accepted[i] = bool(scores[row, len(strings[i]) - first, end])
-                if stepwise:
-                    accepted[i] &= self._allows_each(strings[i], scores[row])
-        return accepted
+                last = len(strings[i]) - first
+                yield i, scores[row, 0 if steps else last : last + 1]
 
     def _allows_each(self, string: String, allowed: Array) -> bool:
         """A `next` or `lm` head accepts a string if it allows each symbol, and then the end."""

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hardwire.base.names import quote
+from hardwire.base.names import printable, quote
 from hardwire.networks.architectures.stacks import cell_names
 from hardwire.networks.dtypes import Array
 from hardwire.render.activations import SLOW_STEPS
@@ -79,9 +79,9 @@ def answer_texts(row: dict[str, Any]) -> list[str]:
             return ", ".join(pairs) + ", …" * (len(shown) < len(answer))
         if isinstance(answer, list):
             return " ".join(map(_symbol, answer)) or "(nothing)"
-        return str(answer or "(not judged)")
+        return printable(answer or "(not judged)")
 
-    return [text(right), text(given)]
+    return [text(right), "(a tie)" if given is None else text(given)]
 
 
 def _symbol(symbol: str) -> str:

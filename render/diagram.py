@@ -63,15 +63,17 @@ def diagram(machine: Machine, focus: Iterable[str] = ()) -> Diagram:
     )
     conditions: dict[str, list[str]] = defaultdict(list)
     for accept in machine.accepting:
-        conditions[accept.state].append(accept.clause())
+        conditions[accept.state].append(
+            f" {short(accept.output or '', 24)}".rstrip() + accept.clause()
+        )
     for state, node in ids.items():
         tests = conditions.get(state, [])
-        verb = "stops" if machine.kind == "pdfa" else "accepts"
+        verb = "stops" if machine.kind == "pdfa" else "outputs" if machine.outputs else "accepts"
         lines = first([verb + test for test in tests if all(tests)], 3, "condition")
         shape = {"shape": "box", "style": "filled,rounded", "margin": "0.14,0.1"}
         if not lines and len(state) < 6:
             shape = {"shape": "circle"}
-        rings = "2" if tests else "1"
+        rings = "2" if tests and not machine.outputs else "1"
         graph.node(node, text(state, *lines), id=node, peripheries=rings, fontsize="13", **shape)
     for node in filter(None, map(ids.get, machine.starts)):
         graph.node(

@@ -84,13 +84,13 @@ function runMachine(machine, symbols) {
     configs = closure(step ? configs.flatMap(config => [...successors(config, symbol)]) : configs);
     const stacks = configs.map(config => config.stack.slice(0, machine.sight));
     const agreed = machine.has_stack && new Set(stacks.map(s => JSON.stringify(s))).size === 1;
-    const accepts = configs.some(config =>
-      machine.accepting.some(([state, guards]) => state === config.state && holds(guards, config)));
+    const given = machine.accepting.find(([state, guards]) =>
+      configs.some(config => state === config.state && holds(guards, config)));
     const shown = {
       states: [...new Set(configs.map(config => config.state))].sort(),
       counters: configs[0]?.counters ?? {},
       stack: agreed ? stacks[0] : null,
-      answer: accepts ? "accept" : "reject",
+      answer: given ? given[2] : machine.otherwise,
     };
     return { step, symbol, read: symbol, machine: shown, differs: [] };
   });

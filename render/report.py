@@ -69,6 +69,7 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         network_headline=network_headline(network),
         duty=pair.question.head_type.duty,
         tolerance=pair.question.tolerance,
+        has_outputs=bool(machine.outputs),
         one_logit=network.logit_count == 1,
         outcome=verdict.verdict,
         meaning=MEANINGS[verdict.verdict],

@@ -56,7 +56,10 @@ def machine_data(machine: Machine, arrows: dict[Move, tuple[str, int]]) -> dict[
         "has_stack": machine.kind == "pda",
         "depth": machine.depth,
         "sight": SIGHT,
-        "accepting": [(a.state, list(map(_part, a.guards))) for a in machine.accepting],
+        "accepting": [
+            (a.state, list(map(_part, a.guards)), a.output or "accept") for a in machine.accepting
+        ],
+        "otherwise": "(not judged)" if machine.outputs else "reject",
         "moves": [
             {
                 "source": m.source,

@@ -10,7 +10,7 @@ from hardwire.render.labels import is_named
 from hardwire.render.text import aligned, counted, first, short
 
 _LINES, _WIDTH = 40, 100
-_KINDS = {"counter": "counter machine"}
+_KINDS = {"counter": "counter machine", "moore": "Moore machine", "mealy": "Mealy machine"}
 
 
 def machine_headline(machine: Machine) -> str:

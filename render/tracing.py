@@ -44,7 +44,8 @@ class Pair:
     ) -> None:
         if not isinstance(machine, Machine) or not isinstance(network, Network):
             raise HardwireError("expected a machine, then a network")
-        self.machine, self.network, self.min_length = machine, bind(network, machine), min_length
+        self.machine, self.network = machine.moore, bind(network, machine)
+        self.min_length = min_length
         candidate = candidate_for(self.network, machine)
         self.question = question_for(candidate, machine, within, errors, tolerance)
         self.inputs = np.array([*map(self.network.alphabet.index, machine.alphabet)])  # by symbol
@@ -60,7 +61,11 @@ class Pair:
 
     @cached_property
     def probes(self) -> list[Probe]:
-        return fit_probes(Question(self.machine, runner=engine), self.network)
+        outputs = self.machine.outputs or None
+        head = "class" if outputs else "accept"
+        return fit_probes(
+            Question(self.machine, outputs=outputs, head=head, runner=engine), self.network
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

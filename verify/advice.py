@@ -1,64 +1,112 @@
 """When a checkpoint errs on short strings, the likelier fault is what we assumed of it."""
 
+import json
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import permutations, product
+from itertools import product
 
+import msgspec
 import numpy as np
 
-from hardwire.base.names import quote
+from hardwire.base.names import printable, quote
 from hardwire.networks.network import Network
 from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.driver import length_for
 from hardwire.verify.findings import Findings, mistakes
+from hardwire.verify.ordering import Order, Orders
+from hardwire.verify.problem import Problem
 from hardwire.verify.subjects.candidates import candidate_for
 
-_STRINGS = 400
+_STRINGS, _SHORT = 400, 12
+_NOISE = 0.05  # the share of answers that a network may get wrong even in the right order
+_TYPED = 4  # symbols; an order of more is given as a description
 
 
 def advise(findings: Findings) -> str:
-    """The fewest flags under which most of the errors on short strings go away."""
-    network = findings.problem.network
-    longest = min(12, length_for(len(findings.problem.alphabet), _STRINGS))
-    if not network or not network.metadata.foreign or findings.shortest > longest:
+    """The fewest changes under which most of the errors on short strings go away."""
+    problem, network = findings.problem, findings.problem.network
+    if not network or not network.metadata.foreign or findings.shortest > _SHORT:
         return ""
-    errors, total = _errors(findings, network, longest)
-    if not errors:
-        hint = "only the empty string is wrong among the short ones: try --min-length 1"
-        return hint if findings.shortest == 0 else ""
-    for flags, other in sorted(_readings(network), key=lambda reading: len(reading[0]))[1:]:
-        left, _ = _errors(findings, other, longest)
-        if not left or (errors > total / 2 and left < total / 10):
-            return f"{errors} of {total} short strings disagree; with {' '.join(flags)}, {left} do"
-    return f"{errors} of {total} short strings disagree: check what was assumed" * (
-        errors > total / 2
-    )
+    witness = min(findings.witnesses, key=len)
+    longest = max(1, min(_SHORT, length_for(len(problem.alphabet), _STRINGS)))
+    errors, total = _errors(problem, longest)
+    if not errors and not witness:
+        return "only the empty string is wrong among the short ones: try --min-length 1"
+    wrong, mostly = f"{errors} of {total} short strings disagree", errors > total / 2
+    for flags, other in _readings(
+        problem, network, Orders(problem.key, problem.alphabet, witness), mostly
+    ):
+        trial = _with(problem, other)
+        left, _ = _errors(trial, longest)
+        if errors and (not left or (mostly and left < total / 10)):
+            return f"{wrong}; with {' '.join(flags)}, {left} do"
+        if not left and not mistakes(trial.key.replay(witness), trial.subject.replay(witness)):
+            return f"it agrees on this and other short strings with {' '.join(flags)}"
+    return f"{wrong}: check what was assumed" * mostly
 
 
-def _readings(network: Network) -> Iterator[tuple[list[str], Network]]:
+def _with(problem: Problem, network: Network) -> Problem:
+    candidate = candidate_for(network, problem.machine)
+    question = replace(problem.question, outputs=candidate.head(problem.machine)[1])
+    return replace(problem, question=question, candidate=candidate)
+
+
+def _readings(
+    problem: Problem, network: Network, orders: Orders, noisy: bool
+) -> Iterator[tuple[list[str], Network]]:
+    """What the file itself says is no assumption, and a flag against it would be refused."""
+    flagged = sorted(_flagged(network), key=lambda reading: len(reading[0]))
+    yield from flagged[1:]
+    inputs = "inputs" not in network.origins
+    outputs = network.head_type.classifies and "outputs" not in network.origins
+    if network.head_type.predicts or not (inputs or outputs):
+        return
+    for noise, (flags, other) in product([0, _NOISE][: 1 + noisy], flagged):
+        order = orders.fit(_with(problem, other).subject, inputs, outputs, noise)
+        if order and (moved := _reordered(other, problem.alphabet, order)).wiring != other.wiring:
+            yield [*flags, _spelled(moved)], moved
+
+
+def _flagged(network: Network) -> Iterator[tuple[list[str], Network]]:
     activations = {"srnn": ("relu", "relu"), "relu": ("tanh", "srnn")}
-    choices: list[list[tuple[str, dict[str, object]]]] = [[("", {})] for _ in range(3)]
-    # What the file itself says is no assumption, and a flag against it would be refused.
+    choices: list[list[tuple[str, dict[str, object]]]] = [[("", {})] for _ in range(2)]
     if network.architecture in activations and "activation" not in network.origins:
         name, architecture = activations[network.architecture]
         choices[0].append((f"--activation {name}", {"architecture": architecture}))
-    if network.head == "accept" and network.logit_count == 2:
+    if network.decision.argmax:
         other = 1 - network.wiring.accept_class
         choices[1].append((f"--accept-class {other}", {"accept_class": other}))
-    few = len(network.alphabet) == network.token_count <= 4
-    if few and network.head == "accept" and "inputs" not in network.origins:
-        for order in list(permutations(network.alphabet))[1:]:
-            flag = f"--alphabet {shlex.quote(' '.join(map(quote, order)))}"
-            choices[2].append((flag, {"alphabet": order, "inputs": order}))
     for choice in product(*choices):
         changes = {key: value for _, change in choice for key, value in change.items()}
         yield [flag for flag, _ in choice if flag], network.rewired(**changes)
 
 
-def _errors(findings: Findings, network: Network, longest: int) -> tuple[int, int]:
+def _reordered(network: Network, alphabet: tuple[str, ...], order: Order) -> Network:
+    def renamed(
+        names: tuple[str | None, ...], listed: tuple[str, ...], taken: tuple[int, ...]
+    ) -> tuple[str | None, ...]:
+        new: dict[str | None, str] = {
+            listed[n]: name for name, n in zip(listed, taken, strict=False)
+        }
+        return tuple(new.get(name, name) for name in names)
+
+    inputs = renamed(network.wiring.inputs or network.alphabet, alphabet, order.inputs)
+    outputs = renamed(network.wiring.outputs or (), tuple(network.outputs), order.outputs)
+    return network.rewired(
+        alphabet=tuple(filter(None, inputs)), inputs=inputs, outputs=outputs or None
+    )
+
+
+def _spelled(network: Network) -> str:
+    if not network.outputs and len(network.alphabet) == network.token_count <= _TYPED:
+        return f"--alphabet {shlex.quote(' '.join(map(quote, network.alphabet)))}"
+    keys = json.dumps(msgspec.to_builtins(network.wiring), ensure_ascii=False)
+    return f"the description {printable(keys)}"
+
+
+def _errors(trial: Problem, longest: int) -> tuple[int, int]:
     """Among the short strings but the empty one, which training often leaves out."""
-    trial = replace(findings.problem, candidate=candidate_for(network, findings.problem.machine))
     block, errors, total = Block.empty_string(Findings(trial), trial.subject), 0, 0
     for _ in range(longest):
         block = block.step(

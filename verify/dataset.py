@@ -2,6 +2,7 @@
 
 `main.tok` has the strings and `labels.txt` has 0 or 1, or a JSON object that says which symbols may
 follow. `next-symbols.jsonl` has a line for each string labelled 1: what may follow each prefix.
+For a machine with outputs, a label is a JSON string, and `outputs.jsonl` lists each prefix's.
 """
 
 import json
@@ -11,6 +12,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,13 +29,15 @@ from hardwire.base.tokens import format_tokens
 from hardwire.verify.specification import Question
 
 STRINGS, LABELS, CONTINUATIONS = "main.tok", "labels.txt", "next-symbols.jsonl"
-Label = bool | dict[str, bool]
+OUTPUTS = "outputs.jsonl"
+Label = bool | str | dict[str, bool]
 
 
 class Example(NamedTuple):
     string: String
     label: Label
-    following: Sequence[frozenset[str]] | None = None  # what may follow each prefix; "" is the end
+    # For each prefix, what may follow it, where "" is the end; or else its output, if it has one.
+    following: Sequence[frozenset[str]] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Dataset:
     source: str
     alphabet: tuple[str, ...]
     examples: Sequence[Example]
+    outputs: tuple[str, ...] = ()
 
 
 class Answers:
@@ -51,12 +56,15 @@ class Answers:
         self._start = question.start
         self._step = lru_cache(2**16)(question.step)
         self._expected = lru_cache(2**16)(question.expected)
+        self._output = lru_cache(2**16)(question.output)
 
     def along(self, string: String) -> list[tuple[float, ...]]:
-        positions = [self._start]
-        for symbol in string:
-            positions.append(self._step(positions[-1], symbol))
-        return list(map(self._expected, positions))
+        return list(map(self._expected, accumulate(string, self._step, initial=self._start)))
+
+    def outputs(self, string: String) -> list[str | None]:
+        tick()
+        positions = accumulate(string, self._step, initial=self._start)
+        return [self._output(state) for state, _ in positions]
 
 
 def require_new_folder(folder: PathLike, hint: str = "name a new one") -> None:
@@ -67,7 +75,7 @@ def require_new_folder(folder: PathLike, hint: str = "name a new one") -> None:
 
 def dataset_files(folder: PathLike | None) -> list[Output]:
     """What `write_dataset` may write, for the guard."""
-    names = (STRINGS, LABELS, CONTINUATIONS)
+    names = (STRINGS, LABELS, CONTINUATIONS, OUTPUTS)
     return [(Path(folder, name), DATA) for name in names] if folder else []
 
 
@@ -77,9 +85,12 @@ def write_dataset(
     """With `machine`, the continuations too. No file is replaced until all are written."""
     files = {
         STRINGS: [format_tokens(string) for string, _ in labelled],
-        LABELS: [json.dumps(y if isinstance(y, dict) else int(y)) for _, y in labelled],
+        LABELS: [json.dumps(int(y) if isinstance(y, bool) else y) for _, y in labelled],
     }
-    if machine:
+    if machine and machine.outputs:
+        answers = Answers(machine, "class", machine.outputs)
+        files[OUTPUTS] = [json.dumps(answers.outputs(string)) for string, _ in labelled]
+    elif machine:
         try:
             files[CONTINUATIONS] = _continuations(machine, [s for s, y in labelled if y is True])
         except HardwireError as error:
@@ -90,8 +101,8 @@ def write_dataset(
             scratch = stack.enter_context(replacing(Path(folder, name), parents=True))
             with scratch.open("w", encoding="utf-8", newline="\n") as file:
                 file.writelines(line + "\n" for line in lines)
-        if CONTINUATIONS not in files:  # an old one would belong to other strings
-            delete(Path(folder, CONTINUATIONS))
+        for name in {CONTINUATIONS, OUTPUTS} - files.keys():  # it would belong to other strings
+            delete(Path(folder, name))
 
 
 def _continuations(machine: Machine, strings: Sequence[String]) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import cast
 
 from hardwire.automata.analysis.regular import product, shortest_difference
+from hardwire.automata.analysis.restriction import restricted
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import PathLike
@@ -60,7 +61,8 @@ def verify(
     """Asks whether the two agree on every string from `min_length` to `max_length`.
 
     `subject` is a network, a second machine, or a function from a list of strings (tuples of
-    symbols) to a logit each. If the verdict is `proved`, the certificate goes to the file `proof`.
+    symbols) to a logit each, or to one for each output. If the verdict is `proved`, the
+    certificate goes to the file `proof`.
     A pdfa and a language model agree where no probability differs by more than `tolerance`.
     The last four keywords say where enumeration runs, and in which file it keeps its progress.
     """
@@ -185,7 +187,9 @@ def _decide(findings: Findings) -> None:
         other = product(
             key, other, operator.or_ if question.errors == "false-accepts" else operator.and_
         )
-    if question.within and not question.tolerance:
+    if question.within and key.outputs:
+        key = restricted(key, question.within)
+    elif question.within and not question.tolerance:
         key, other = (product(part, question.within, operator.and_) for part in (key, other))
     if question.tolerance:
         string = first_gap(question, other, problem.min_length)

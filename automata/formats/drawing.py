@@ -10,7 +10,7 @@ from pathlib import PurePath
 from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing, suggestion
-from hardwire.base.names import Names, quote, unquote
+from hardwire.base.names import Names, quote, sorted_values, unquote
 from hardwire.base.progress import tick
 
 LABELS = ("literal", "list")
@@ -166,17 +166,16 @@ class Drawing:
         )  # fmt: skip
 
     def _outputs(self, starts: list[str]) -> tuple[str, ...]:
-        """Sorted, unless the file lists them: by value if all are whole numbers."""
+        """Sorted, unless the file lists them."""
         what = f"a {str(self.kind).title()} machine"
         for move in (move for move in self.moves if move.symbol is None):
             raise HardwireError(f"{what} cannot move without reading", self.place(move.line))
         if starts[1:]:
             raise HardwireError(f"{what} has one start, not {listing(starts)}", self.place())
         parts: list[Move | Accept] = [*self.moves, *self.accepting]
-        if not (found := sorted({part.output for part in parts if part.output}) or self.outputs):
+        if not (found := self.outputs or sorted_values({p.output for p in parts if p.output})):
             raise HardwireError(f"this is {what} with no output", self.place())
-        numbers = all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in found)
-        return tuple(self.outputs or (sorted(found, key=int) if numbers else found))
+        return tuple(found)
 
     def chosen_starts(self, arrows: Iterable[tuple[str, str]]) -> list[str]:
         """The file's, or else the user's. `arrows` serve to suggest one."""

@@ -38,10 +38,13 @@ class Sampler:
             return
         machine, first, last = self._machine, self._range[0], self._range[-1]
         if {False} >= set(map(viability(machine), Interpreter(machine).start)):
-            raise HardwireError("the language is empty: no string is accepted", machine.place())
+            cause = "the language is empty: no string is accepted"
+            cause = "no string has an output" if machine.outputs else cause
+            raise HardwireError(cause, machine.place())
         shorter = [length for length in range(first) if self._counts.has(length)]
         hint = f"one has length {shorter[-1]:,}" if shorter else "raise --max-length"
-        cause = f"no accepted string has a length from {first:,} to {last:,}"
+        kind = "string with an output" if machine.outputs else "accepted string"
+        cause = f"no {kind} has a length from {first:,} to {last:,}"
         raise HardwireError(cause, machine.place(), hint=hint)
 
     def positive(self) -> String:
@@ -87,12 +90,15 @@ def sample(
     seed: int,
     negatives: bool = True,
 ) -> Iterator[tuple[String, bool]]:
-    """Strings with whether each is accepted. With `negatives` half are not, in a random order."""
+    """Strings with whether each is accepted. With `negatives` half are not, in a random order.
+
+    A machine with outputs asks nothing of a string that has none, so it gives no negatives.
+    """
     limits.SAMPLE_SYMBOLS.check(count * (max_length + 1), hint="ask for fewer or shorter strings")
     rng = Random(seed)
-    sampler = Sampler(machine, min_length, max_length, rng)
+    sampler = Sampler(machine.moore, min_length, max_length, rng)
     sampler.require_strings()
-    owed = count // 2 * negatives
+    owed = count // 2 * (negatives and not machine.outputs)
     for done in range(count):
         tick(f"sampling: string {done + 1:,} of {count:,}")
         if rng.randrange(count - done) < owed:

@@ -42,7 +42,7 @@ class Teacher:
     def from_machine(
         self, machine: Machine, strings: Iterable[String], prefixes: bool
     ) -> list[Lesson]:
-        """Without `prefixes`, the head `accept` is asked about whole strings only."""
+        """Without `prefixes`, `accept` and `class` are asked about whole strings only."""
         if self._head.is_model:
             return self.from_text([(string, True) for string in strings])
         key, lessons = Answers(machine, self._network.head, self._outputs), []
@@ -54,9 +54,11 @@ class Teacher:
             lessons.append(self._lesson(string, answers))
         return lessons
 
-    def from_dataset(self, dataset: Dataset) -> list[Lesson]:
+    def from_dataset(self, dataset: Dataset, prefixes: bool = True) -> list[Lesson]:
         if strange := [symbol for symbol in dataset.alphabet if symbol not in self._index]:
             raise self._network.error(f"{dataset.source} has other symbols: {listing(strange)}")
+        if dataset.outputs:
+            return self._from_outputs(dataset, prefixes)
         if self._head.is_model:
             lessons = self.from_text(
                 [(s, y is True) for s, y, _ in dataset.examples if y is not False]
@@ -77,13 +79,29 @@ class Teacher:
         cut = max((len(string) for string, ends in drawn if not ends), default=None)
         return [self._predicting(string, ends and len(string) != cut) for string, ends in drawn]
 
+    def _from_outputs(self, dataset: Dataset, prefixes: bool) -> list[Lesson]:
+        if not self._head.classifies:
+            cause = f"these labels are outputs, for the head `class` and not `{self._network.head}`"
+            raise HardwireError(cause, Place(dataset.source))
+        lessons = []
+        for string, label, given in dataset.examples:
+            tick()
+            rows = (
+                given
+                if prefixes and given
+                else [frozenset[str]()] * len(string) + [frozenset([str(label)])]
+            )
+            answers = np.array(list(map(self._row, rows)), np.int8).clip(min=0)
+            lessons.append(self._lesson(string, answers))
+        return lessons
+
     def _from_example(self, example: Example) -> Lesson | None:
         string, label, following = example
         if self._head.predicts and following:
             return self._lesson(string, np.array(list(map(self._row, following)), np.int8))
         if bool(self._outputs) != isinstance(label, dict):
             return None
-        said = label if isinstance(label, dict) else {"": label}
+        said = label if isinstance(label, dict) else {"": label is True}
         answers = np.zeros((len(string) + 1, len(self._outputs or [""])), np.int8)
         answers[-1] = [2 * said[s] - 1 if s in said else 0 for s in self._outputs or [""]]
         return self._lesson(string, answers)

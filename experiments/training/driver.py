@@ -22,13 +22,14 @@ from hardwire.experiments.training.repair import Repairer
 from hardwire.experiments.training.run import Run, Schedule
 from hardwire.experiments.training.softening import soften
 from hardwire.networks.dtypes import DTYPES
+from hardwire.networks.heads import require_suited
 from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
 from hardwire.networks.metadata import Hints
 from hardwire.networks.network import Network
 from hardwire.networks.precision import full_precision, repeatable
 from hardwire.verify import Verdict
 from hardwire.verify.dataset import Dataset
-from hardwire.verify.subjects.binding import bind
+from hardwire.verify.subjects.binding import bind, bind_outputs
 
 Ending = Literal["fitted", "epochs", "time", "interrupted", "agrees", "too long"]
 
@@ -45,6 +46,10 @@ class Drawn:
     min_length: int = 0
     max_length: int = 20
     strings: Sequence[String] | None = None  # if they were drawn beforehand
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.machine.outputs
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def train(
     if output:
         _require_savable(network, output)
     if repair and network.head_type.is_model:
-        raise HardwireError("--repair is for the heads `accept` and `next`")
+        raise HardwireError("--repair is for the heads `accept`, `class` and `next`")
     learner = Learner(network, device, schedule.truncate, schedule.squared)
     deadline = time.monotonic() + schedule.time
     # TF32 or autocast would train other functions than the float32 ones that are then verified.
@@ -143,8 +148,12 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
     if isinstance(start, Design):
         if not alphabet:
             raise HardwireError("the alphabet is empty")
-        return fresh_network(start, alphabet, seed)
+        if isinstance(data, Drawn):
+            require_suited(start.head, data.machine)
+        return fresh_network(start, alphabet, seed, data.outputs)
     network = bind(start, data.machine) if isinstance(data, Drawn) else start
+    if isinstance(data, Dataset) and network.head_type.classifies:
+        network = bind_outputs(network, data.outputs, data.source)
     if network.dtype != "float64":
         network = network.cast(DTYPES["float32"])
     network = replace(network, runtime="torch")
@@ -155,7 +164,7 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
 def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int) -> list[Lesson]:
     teacher = Teacher(network)
     if isinstance(data, Dataset):
-        return teacher.from_dataset(data)
+        return teacher.from_dataset(data, prefixes)
     if data.strings is not None:
         return teacher.from_machine(data.machine, _teachable(data, network), prefixes)
     machine, count, shortest, longest = data.machine, data.count, data.min_length, data.max_length
@@ -163,7 +172,7 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
         return teacher.from_text(generate(machine, count, longest, seed, shortest))
     machine, accepts = machine.support, not network.head_type.predicts
     # Near misses alone would never show an acceptor a string such as b b b b for a^n b^n.
-    wild, rng = count // 4 * accepts, Random(seed)
+    wild, rng = count // 4 * (accepts and not machine.outputs), Random(seed)
     strings = [s for s, _ in sample(machine, count - wild, shortest, longest, seed, accepts)]
     for _ in range(wild):
         strings.append(tuple(rng.choices(machine.alphabet, k=rng.randint(shortest, longest))))

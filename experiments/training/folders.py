@@ -1,7 +1,10 @@
 """Reads a folder of labelled strings, in the layout that `verify/dataset.py` writes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -12,12 +15,14 @@ from hardwire.base.files import (
     read_text,
     split_lines,
 )
+from hardwire.base.names import sorted_values, unquote
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.base.tokens import parse_tokens, split_tokens
 from hardwire.verify.dataset import (
     CONTINUATIONS,
     LABELS,
+    OUTPUTS,
     STRINGS,
     Dataset,
     Example,
@@ -27,9 +32,15 @@ from hardwire.verify.dataset import (
 
 
 def read_dataset(
-    folder: PathLike, alphabet: Sequence[str] | None = None, continuations: bool = False
+    folder: PathLike,
+    alphabet: Sequence[str] | None = None,
+    continuations: bool = False,
+    classes: bool = False,
 ) -> Dataset:
-    """Without `alphabet`, it is the symbols that occur, sorted."""
+    """Without `alphabet`, it is the symbols that occur, sorted.
+
+    The labels are outputs if the first is in quotes. With `classes` they need no quotes.
+    """
     texts, labels = _lines(folder, STRINGS), _lines(folder, LABELS)
     while labels and not labels[-1][1].strip():
         labels.pop()
@@ -39,10 +50,14 @@ def read_dataset(
         cause = f"{len(texts):,} strings in {STRINGS}, and {len(labels):,} labels in {LABELS}"
         raise HardwireError(cause, Place(str(folder)))
     symbols = tuple(alphabet or _alphabet(texts))
+    classes = classes or labels[0][1].lstrip().startswith('"')
     examples = []
     for (place, text), label in zip(texts, labels, strict=True):
         tick(f"reading {place}")
-        examples.append(Example(parse_tokens(text, symbols, place), _label(*label, symbols)))
+        string = parse_tokens(text, symbols, place)
+        examples.append(Example(string, _output(*label) if classes else _label(*label, symbols)))
+    if classes:
+        return _with_outputs(folder, symbols, examples)
     accepted = [n for n, example in enumerate(examples) if example.label is True]
     if continuations and accepted:
         lines = [line for line in _lines(folder, CONTINUATIONS) if line[1].strip()]
@@ -54,6 +69,44 @@ def read_dataset(
             following = _following(*line, examples[n].string, symbols, known)
             examples[n] = examples[n]._replace(following=following)
     return Dataset(str(folder), symbols, examples)
+
+
+def _with_outputs(folder: PathLike, alphabet: tuple[str, ...], examples: list[Example]) -> Dataset:
+    outputs = {str(example.label) for example in examples}
+    if Path(folder, OUTPUTS).exists():
+        lines = [line for line in _lines(folder, OUTPUTS) if line[1].strip()]
+        if len(lines) != len(examples):
+            cause = f"{len(lines):,} lines, for {len(examples):,} strings"
+            raise HardwireError(cause, Place(str(Path(folder, OUTPUTS))))
+        alone = cache(lambda value: frozenset([value] if value else []))
+        for n, (place, text) in enumerate(lines):
+            values = _for_each_prefix(place, text, examples[n].string, str | None)
+            if values[-1] != examples[n].label:
+                raise HardwireError(f"the last output is not this string's in {LABELS}", place)
+            examples[n] = examples[n]._replace(following=list(map(alone, values)))
+            outputs.update(filter(None, values))
+    limits.OUTPUTS.check(len(outputs), Place(str(folder)))
+    return Dataset(str(folder), alphabet, examples, sorted_values(outputs))
+
+
+def _output(place: Place, text: str) -> str:
+    with suppress(ValueError):
+        if text.strip() and (output := unquote(text.strip())):
+            return output
+    raise HardwireError("expected an output", Place(place.file, place.line, 1, text))
+
+
+def _for_each_prefix(place: Place, text: str, string: String, entry: Any) -> list[Any]:
+    tick(f"reading {place}")
+    try:
+        entries: list[Any] = msgspec.json.decode(text, type=list[entry])
+    except (msgspec.DecodeError, RecursionError) as error:
+        what = "continuations" if entry is Following else "outputs"
+        raise HardwireError(f"bad {what}: {error}", place) from None
+    if len(entries) != len(string) + 1:
+        cause = f"{len(entries):,} entries, for a string with {len(string) + 1:,} prefixes"
+        raise HardwireError(cause, place)
+    return entries
 
 
 def _lines(folder: PathLike, name: str) -> list[tuple[Place, str]]:
@@ -80,9 +133,8 @@ def _label(place: Place, text: str, alphabet: Sequence[str]) -> Label:
     try:
         label = msgspec.json.decode(text, type=dict[str, bool])
     except (msgspec.DecodeError, RecursionError):
-        raise HardwireError(
-            "expected the label 0 or 1", Place(place.file, place.line, 1, text)
-        ) from None
+        place, hint = Place(place.file, place.line, 1, text), "--head class takes any labels"
+        raise HardwireError("expected the label 0 or 1", place, hint=hint) from None
     if strange := label.keys() - {"", *alphabet}:
         raise HardwireError(
             f"the alphabet lacks {listing(sorted(strange))}", place, hint="give --alphabet"
@@ -97,14 +149,7 @@ def _following(
     alphabet: Sequence[str],
     known: dict[Following, frozenset[str]],
 ) -> list[frozenset[str]]:
-    tick(f"reading {place}")
-    try:
-        entries = msgspec.json.decode(text, type=list[Following])
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise HardwireError(f"bad continuations: {error}", place) from None
-    if len(entries) != len(string) + 1:
-        cause = f"{len(entries):,} entries, for a string with {len(string) + 1:,} prefixes"
-        raise HardwireError(cause, place)
+    entries = _for_each_prefix(place, text, string, Following)
     for entry in set(entries) - known.keys():
         known[entry] = frozenset([*parse_tokens(entry.s, alphabet, place), *[""] * entry.e])
     return [known[entry] for entry in entries]

@@ -14,7 +14,7 @@ from hardwire.networks.assembly import Undrawn
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.checkpoints import to_array
 from hardwire.networks.layouts import Layout, Sizes
-from hardwire.networks.metadata import Attention, Metadata
+from hardwire.networks.metadata import Attention, Metadata, Wiring
 from hardwire.networks.network import Network
 
 
@@ -32,9 +32,13 @@ class Design:
     attention_heads: int | None = None
 
 
-def fresh_network(design: Design, alphabet: tuple[str, ...], seed: int) -> Network:
+def fresh_network(
+    design: Design, alphabet: tuple[str, ...], seed: int, outputs: tuple[str, ...] = ()
+) -> Network:
     architecture, sizes = architecture_named(design.architecture), _sizes(design, len(alphabet))
-    logits = len(head_named(design.head).outputs(alphabet)) or 1
+    head = head_named(design.head)
+    wiring = Wiring(outputs=outputs if head.classifies else None)
+    logits = len(wiring.outputs or head.outputs(alphabet)) or 1
     build = partial(architecture.module, sizes, lambda inputs: nn.Linear(inputs, logits))
     limits.UNITS.check(sizes.hidden * sizes.layers)
     limits.WINDOW.check(sizes.window)
@@ -48,7 +52,7 @@ def fresh_network(design: Design, alphabet: tuple[str, ...], seed: int) -> Netwo
     architecture.layout(layout := Layout(tensors, "<network>", sizes.attention))
     units = tuple(f"unit {n}" for n in range(layout.units))
     metadata = Metadata(
-        design.architecture, alphabet, design.head, units, attention=sizes.attention
+        design.architecture, alphabet, design.head, units, wiring=wiring, attention=sizes.attention
     )
     return Network(metadata, tensors)
 

@@ -57,18 +57,19 @@ def train_with_options(
         guard([(output, None), (f"{output}.checkpoint", CHECKPOINT)], inputs)
     given["repair"] = given.get("repair", False) or "repair_to" in given
     given.setdefault("time", _REPAIR_SECONDS if given["repair"] else math.inf)
-    start = init or Design(str(arch), **_among(given, _DESIGN))
     schedule = Schedule(**_among(given, _SCHEDULE))
     try:
         with time_limit(max(schedule.time, driver.PREPARING_SECONDS)):
-            data = _data(source, given, continuations=start.head == "next")
+            data = _data(source, given, init.head if init else given.get("head"))
+        given.setdefault("head", "class" if data.outputs else "accept")
+        start = init or Design(str(arch), **_among(given, _DESIGN))
         schedule = replace(schedule, time=schedule.time - (time.monotonic() - began))
         return driver.train(data, start, schedule, output=output, **_among(given, _OTHERS))
     except OutOfTime:
         raise NeverBegan("the time ran out before training began, so nothing was written") from None
 
 
-def _data(source: object, given: Mapping[str, Any], continuations: bool) -> Drawn | Dataset:
+def _data(source: object, given: Mapping[str, Any], head: str | None) -> Drawn | Dataset:
     if isinstance(source, Machine):
         _refuse(given, ["alphabet"], "a machine has its own")
         return Drawn(source, **_among(given, _DRAWING))
@@ -83,7 +84,7 @@ def _data(source: object, given: Mapping[str, Any], continuations: bool) -> Draw
     _refuse(given, _DRAWING, "a folder's strings are already drawn")
     if isinstance(alphabet := given.get("alphabet"), str):
         alphabet = split_symbols(alphabet, Place(str(source)))
-    return read_dataset(source, alphabet, continuations)
+    return read_dataset(source, alphabet, head == "next", head == "class")
 
 
 def _check(given: Mapping[str, Any]) -> None:

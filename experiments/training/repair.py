@@ -88,7 +88,8 @@ class Repairer:
         stalled = unfit and standing.unfit and unfit > _STALLED * standing.unfit
         start = judged.network
         if self._design and (stalled or not (found or unknowns % len(_FIRMNESS))):
-            start = fresh_network(self._design, start.alphabet, self._run.seed + standing.epoch)
+            seed = self._run.seed + standing.epoch
+            start = fresh_network(self._design, start.alphabet, seed, self._machine.outputs)
             unknowns, unfit = unknowns + -unknowns % len(_FIRMNESS), None
         self._teach(found)
         counterexamples = *standing.counterexamples, *found

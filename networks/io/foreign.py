@@ -72,10 +72,13 @@ class _Reader:
             cause = f"nothing explains the tensors {listing(self.free)}"
             raise self.description.refusal(cause, self.source, hint)
         tensors = self._tensors(hidden)
+        logits = len(tensors.get("readout.2.bias", tensors.get("readout.bias", ())))
+        if "head" not in self.description.given and (logits > 2 or self.description.outputs):
+            self.description = self.description.adding(head="class")
+            self.settings = Settings(self.contents.settings, self.description, self.source)
         architecture = self._architecture(gates)
         layers = sum(name.startswith("rnn.weight_hh") for name in tensors) // len(ways) or 1
         count = len(tensors["embedding.weight"]) if "embedding.weight" in tensors else count
-        logits = len(tensors.get("readout.2.bias", tensors.get("readout.bias", ())))
         require_explained(
             self.contents, self.settings, self.names, logits, self.description, self.source
         )
@@ -249,7 +252,11 @@ class _Reader:
     def _check_head(self, logits: int, symbols: tuple[str, ...]) -> None:
         outputs, head = self.description.outputs, self.description.head
         names = head_named(head).outputs(symbols) if outputs is None else outputs
-        if logits > 2 if head == "accept" else logits != len(names):
+        if head_named(head).classifies:
+            if outputs is not None and len(outputs) != logits:
+                cause = f"the readout has {logits} logits, and `outputs` names {len(outputs)}"
+                raise self._refusal(cause, outputs=[*outputs, *[None] * logits][:logits])
+        elif logits > 2 if head == "accept" else logits != len(names):
             draft: dict[str, Any] = {"head": "next" if head == "accept" else head}
             draft["outputs"] = [*symbols, "", *[None] * logits][:logits]
             if logits == len(self.description.inputs or ()):

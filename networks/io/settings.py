@@ -65,7 +65,18 @@ class Settings:
     def completed(self, count: int = 0, logits: int = 0) -> Description:
         """The description, with what the file adds. The network's sizes are 0 if unknown."""
         keys = self._symbols(count, logits) | self._accept_class(logits) | self._threshold()
-        return self._description.adding(**keys)
+        return self._description.adding(**keys | self._classes(logits))
+
+    def _classes(self, logits: int) -> dict[str, Any]:
+        if not head_named(self._description.head).classifies or self._description.outputs:
+            return {}
+        for name, value in self.named(_LABELS, _CLASSES).items():
+            names = vocabulary.numbered(value, logits) or {}
+            whole = names and names.keys() == {*range(logits or len(names))}
+            if whole and names[0].lower() != "label_0":
+                self.obeyed["outputs"] = name
+                return {"outputs": [names[n] for n in sorted(names)]}
+        return {}
 
     def _symbols(self, count: int, logits: int) -> dict[str, Any]:
         description = self._description
@@ -134,7 +145,8 @@ class Settings:
                 cause = (
                     f"the file's {name} does not show which of {listing(names.values())} accepts"
                 )
-                raise description.refusal(cause, self._source, "say so with --accept-class")
+                hint = 'say so with --accept-class; for outputs, describe it as {"head": "class"}'
+                raise description.refusal(cause, self._source, hint)
             self.obeyed["accept_class"] = name
             return {"accept_class": accepting[0]}
         return {}

@@ -1,4 +1,4 @@
-"""Another program's ONNX acceptor: it can be run in onnxruntime, and that is all."""
+"""Another program's ONNX acceptor or classifier: it can be run in onnxruntime, and that is all."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.strings import String, as_string, format_string
 from hardwire.networks.dtypes import Array
-from hardwire.networks.heads import by_acceptance
+from hardwire.networks.heads import Decision, by_acceptance
 from hardwire.networks.io.description import Description, OutputKind
 from hardwire.networks.io.inputs import default_order, named, spread
 from hardwire.networks.metadata import Wiring
@@ -39,6 +39,18 @@ class OnnxAcceptor:
         symbols = named(self.wiring.inputs or ())
         if len(set(symbols) - {""}) != len(symbols):
             raise self.error("the alphabet has a repeated or empty symbol")
+        if len(set(self.outputs)) != len(self.outputs):
+            raise self.error("`outputs` must name each logit once")
+        if self.classifies and (self.wiring.threshold or not self.wiring.accept_class):
+            raise self.error("the head `class` has no `threshold` or `accept_class`")
+
+    @property
+    def classifies(self) -> bool:
+        return self.description.head == "class"
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return named(self.wiring.outputs or ())
 
     @property
     def alphabet(self) -> tuple[str, ...]:
@@ -75,11 +87,14 @@ class OnnxAcceptor:
 
     def accepts(self, string: str | Iterable[str]) -> bool:
         """Runs the graph on a sequence of symbols, or on text such as "a^3 b^3"."""
+        if self.classifies:
+            raise self.error("the head `class` does not accept or reject a string")
         return bool(self([as_string(string, self.alphabet)])[0] > 0)
 
     def __call__(self, strings: Sequence[String]) -> Array:
-        """A score for each string, which is above 0 if it is accepted."""
-        scores, lengths = np.zeros(len(strings)), np.array(list(map(len, strings)))
+        """A score for each string, which is above 0 if it is accepted; or one for each output."""
+        scores = np.zeros((len(strings), len(self.outputs)) if self.outputs else len(strings))
+        lengths = np.array(list(map(len, strings)))
         for length in np.unique(lengths).tolist():
             rows = np.flatnonzero(lengths == length).tolist()
             scores[rows] = self.scores(np.stack([self.encode(strings[row]) for row in rows]))
@@ -103,11 +118,21 @@ class OnnxAcceptor:
             raise self.error(f"the network's alphabet {names}")
         return self
 
+    def giving(self, outputs: Sequence[str]) -> "OnnxAcceptor":
+        """Logits that have no names take these in order, unless the file is said to accept."""
+        if self.outputs or self.description.given.get("head") == "accept":
+            return self
+        description = self.description.adding(head="class", outputs=tuple(outputs))
+        wiring = msgspec.structs.replace(self.wiring, outputs=tuple(outputs))
+        return replace(self, wiring=wiring, description=description)
+
     def encode(self, string: Sequence[str]) -> Array:
         return np.fromiter(map(self._tokens.__getitem__, string), np.int64, len(string))
 
     def scores(self, tokens: Array) -> Array:
-        """(batch, length) -> (batch)."""
+        """(batch, length) -> (batch), or (batch, outputs)."""
+        if self.classifies and not self.outputs:
+            raise self.error("this file does not name its outputs", "describe its `outputs`")
         before, after = (
             np.tile(end, (len(tokens), 1)) for end in (self.wiring.before, self.wiring.after)
         )
@@ -119,6 +144,9 @@ class OnnxAcceptor:
             string = named([symbols[n] for n in tokens[row].tolist() if n < len(symbols)])
             text = format_string(string, self.alphabet, most=40)
             raise self.error(f"the graph gives NaN for the string {text}")
+        if names := self.wiring.outputs:
+            columns = tuple(n for n, name in enumerate(names) if name is not None)
+            return Decision(columns, "best").scores(logits.astype(np.float64))
         if logits.shape[1] == 1 and self.wiring.accept_class:
             return self._log_odds(np.asarray(logits[:, 0], np.float64))
         if logits.shape[1] != 2:

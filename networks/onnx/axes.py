@@ -27,6 +27,7 @@ class Runner:
     source: str
     batch_axis: int
     trial_length: int
+    classes: int = 0  # how many logits there are, unless it is an acceptor
     roles: tuple[str, ...] = ()  # of the output's axes: "batch", "length" or "logits"
 
     @property
@@ -38,8 +39,12 @@ class Runner:
     def length(self) -> int | None:
         return _fixed(self.ports.axes[-1 - self.batch_axis])
 
+    @property
+    def _widths(self) -> tuple[int, ...]:
+        return (self.classes,) if self.classes else (1, 2)
+
     def logits(self, tokens: Array, values: int) -> Array:
-        """(batch, length) -> (batch, one or two), if a string takes about that many values."""
+        """(batch, length) -> (batch, logits), if a string takes about that many values."""
         length, size = tokens.shape[1], self.batch or max(1, VALUES_AT_ONCE // values)
         if self.length not in (None, length):
             cause = f"this graph takes {self.length} tokens, and cannot take {length}"
@@ -68,7 +73,7 @@ class Runner:
     def _last(self, output: Array, batch: int, length: int) -> Array:
         """The logits after each whole string."""
         sizes = dict(zip(self.roles, output.shape, strict=False))
-        if batch == 1 and "length" not in sizes and output.size in (1, 2):
+        if batch == 1 and "length" not in sizes and output.size in self._widths:
             return output.reshape(1, -1)  # `squeeze` drops the axis of a batch of one
         if sizes.get("length") == 0:
             hint = "leave it out; for `verify`, use --min-length 1"
@@ -78,7 +83,7 @@ class Runner:
             output.ndim != len(self.roles)
             or sizes.get("batch", 1) != batch
             or sizes.get("length", length) not in (length, length + 1)
-            or output.size // sizes.get("length", 1) not in (batch, 2 * batch)
+            or output.size // sizes.get("length", 1) not in [batch * n for n in self._widths]
         ):
             raise self._misshapen(output, batch, length)
         if "length" in sizes:
@@ -90,6 +95,8 @@ class Runner:
     def _misshapen(self, output: Array, batch: int, length: int) -> HardwireError:
         cause = f"{batch} strings of length {length} gave an output of shape {output.shape}"
         hint = "an acceptor gives one logit or two for each string, or for each of its tokens"
+        if self.classes:
+            hint = f"expected a logit for each of {self.classes} outputs, on the last axis"
         return HardwireError(cause, Place(self.source), hint=hint)
 
     def _trial(self, symbols: Sequence[int], seed: int = 0) -> Array:
@@ -106,7 +113,7 @@ class Runner:
         wanted = [("batch", [batch] * (batch > 1)), ("length", [length, length + 1] * (length > 2))]
         for role, sizes in wanted[:: -1 if self.batch_axis else 1]:
             free = [k for k, n in enumerate(output.shape) if n in sizes and roles[k] == "logits"]
-            for axis in free[:1]:
+            for axis in [k for k in free if self.classes < 2 or k < output.ndim - 1][:1]:
                 roles[axis] = role
         if any(
             n > 1 and role == "logits" for n, role in zip(output.shape[:-1], roles, strict=False)
@@ -135,7 +142,10 @@ def runner_for(
     for length in _TRIAL_LENGTHS:
         for axis in axes * (not runners):
             try:
-                runners.append(Runner(session, ports, source, axis, length).fitted(symbols))
+                runner = Runner(
+                    session, ports, source, axis, length, len(description.outputs or ())
+                )
+                runners.append(runner.fitted(symbols))
             except HardwireError as error:
                 errors.append(error)
     if not runners:

@@ -68,12 +68,12 @@ class Ports:
         raise self._description.refusal(self._found, self._source, hint)
 
     def _output(self, outputs: Sequence[Any]) -> Any:
-        said = self._description.output_name
+        said, most = self._description.output_name, len(self._description.outputs or ()) or 2
         ports = [port for port in outputs if port.type in _FLOATS and said in (None, port.name)]
         for keeps in (
             lambda port: not _STATE.fullmatch(port.name),
             lambda port: _ANSWER.fullmatch(port.name),
-            lambda port: not any(type(n) is int and n > 2 for n in port.shape[1:][-1:]),
+            lambda port: not any(type(n) is int and n > most for n in port.shape[1:][-1:]),
         ):
             ports = list(filter(keeps, ports)) or ports
         if len(ports) > 1:

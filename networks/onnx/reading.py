@@ -36,7 +36,16 @@ _ARITHMETIC = re.compile(
     r"|(Bias|Fast|Quick)?Gelu|(Q?Embed|Skip|SkipSimplified)LayerNormalization|(MultiHead)?Attention"
 )
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-_DESCRIBED = ("inputs", "before", "after", "accept_class", "threshold", "ignore", *ONNX_KEYS)
+_DESCRIBED = (
+    "inputs",
+    "before",
+    "after",
+    "outputs",
+    "accept_class",
+    "threshold",
+    "ignore",
+    *ONNX_KEYS,
+)
 # These say nothing about what a model computes.
 _REMARKS = ("producer_name", "producer_version", "model_version", "doc_string", "metadata_props")
 
@@ -45,7 +54,7 @@ def read_onnx(source: str, description: Description) -> Network | OnnxAcceptor:
     model = _parsed(source)
     stored: dict[str, Any] = {entry.key: entry.value for entry in model.metadata_props}
     _strip(model)
-    head = description.head
+    head = "class" if description.outputs and "head" not in description.given else description.head
     if (text := stored.pop(KEY, None)) is not None:
         metadata = decode_metadata(text, source)
         if network := _rebuilt(model, metadata, source):
@@ -56,10 +65,13 @@ def read_onnx(source: str, description: Description) -> Network | OnnxAcceptor:
         if metadata.wiring.inputs or not metadata.foreign:
             stored["alphabet"] = metadata.alphabet
         stored["accept_class"] = metadata.wiring.accept_class
+        if head == "class" and not description.outputs:
+            description = description.adding(outputs=metadata.wiring.outputs)
     hint = f"describe only its {', '.join(_DESCRIBED)}"
-    if head != "accept":
-        cause = "another program's ONNX file is taken only as an acceptor"
+    if head != "class" and (head != "accept" or description.outputs):
+        cause = "another program's ONNX file is taken only as an acceptor, or with the head `class`"
         raise HardwireError(cause, Place(source), hint=hint)
+    description = description.adding(head=head) if head == "class" else description
     if unusable := description.given.keys() - {"head", *_DESCRIBED}:
         cause = f"an ONNX graph is run as it is, so `{min(unusable)}` cannot apply to it"
         raise HardwireError(cause, Place(source), hint=hint)

@@ -148,7 +148,7 @@ def test_a_learned_initial_state(tmp_path):
 
 def test_shapes_that_do_not_fit_give_a_draft(tmp_path):
     with pytest.raises(hardwire.HardwireError, match="do not fit the head") as error:
-        loaded(Model(logits=3).state_dict(), tmp_path)
+        verify(example("anbn"), loaded(Model(logits=3).state_dict(), tmp_path))
     assert loaded(Model(logits=3).state_dict(), tmp_path, **draft(error)).head == "next"
     with pytest.raises(hardwire.HardwireError, match="3 inputs for 2 symbols") as error:
         verify(example("anbn"), loaded(Model(tokens=3).state_dict(), tmp_path))

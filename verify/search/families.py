@@ -95,7 +95,7 @@ def _is_primitive(word: tuple[int, ...]) -> bool:
 def _matched(findings: Findings) -> Iterator[Family]:
     """Accepted strings in which two or three blocks pump together, and their near misses."""
     problem = findings.problem
-    if problem.machine.kind in ("dfa", "nfa"):
+    if problem.machine.kind in ("dfa", "nfa", "moore"):
         return
     accepts = engine(problem.machine).accepts
     for string in _accepted(findings):

@@ -1,21 +1,29 @@
 """Fits a network to a machine's alphabet, and says what that assumes."""
 
 import json
+from collections.abc import Iterable, Set
 from typing import Any
 
 import msgspec
 
+from hardwire.automata.analysis.graph import reachable_states
 from hardwire.automata.machine import END, Machine
-from hardwire.base.errors import listing
+from hardwire.base.errors import HardwireError, Place, listing
+from hardwire.networks.heads import require_suited
 from hardwire.networks.io.description import Description
-from hardwire.networks.io.inputs import default_order
+from hardwire.networks.io.inputs import default_order, named
 from hardwire.networks.network import Network
 
 _KEYS = Description.__struct_fields__
 
 
 def bind(network: Network, machine: Machine) -> Network:
-    """A checkpoint whose inputs have no names takes the machine's symbols."""
+    """A checkpoint whose inputs have no names takes the machine's symbols, and likewise outputs."""
+    if machine.outputs:
+        network = bind_outputs(network, machine.outputs, machine.source, outputs_used(machine))
+    elif network.head_type.classifies and network.metadata.foreign:
+        raise _not_an_acceptor(network, machine)
+    require_suited(network.head, machine)
     if network.metadata.foreign and network.wiring.inputs is None:
         inputs: list[str | None] = [None] * network.token_count
         symbols = tuple(default_order(network.alphabet, machine.alphabet, network.source))
@@ -37,6 +45,50 @@ def bind(network: Network, machine: Machine) -> Network:
     if strange and network.head_type.predicts:
         raise network.error(f"`outputs` names {listing(sorted(strange))}, which the alphabet lacks")
     return network
+
+
+def outputs_used(machine: Machine) -> set[str]:
+    """Those that an arrow leads to. A network needs no logit for any other."""
+    reachable = reachable_states(machine.moore)
+    return {str(a.output) for a in machine.moore.accepting if a.state in reachable}
+
+
+def bind_outputs(
+    network: Network, outputs: tuple[str, ...], source: str, used: Set[str] | None = None
+) -> Network:
+    """A checkpoint is taken for an acceptor only for want of a machine that says otherwise."""
+    wiring, count = network.wiring, network.logit_count
+    said = "accept_class" in network.origins or not wiring.accept_class
+    unnamed = network.metadata.foreign and wiring.outputs is None and not said
+    if unnamed and not network.head_type.predicts:
+        if count != len(outputs):
+            draft = msgspec.to_builtins(wiring) | {"outputs": [*outputs, *[None] * count][:count]}
+            cause = f"the readout has {count} logits for the {len(outputs)} outputs of {source}"
+            hint = f"edit this draft and give it to --describe: {json.dumps(draft)}"
+            raise network.error(cause, hint)
+        network = network.rewired(head="class", outputs=outputs)
+    if network.head_type.classifies:
+        require_logits(network.outputs, outputs if used is None else used, source, network.source)
+    return network
+
+
+def require_logits(named: Iterable[str], needed: Iterable[str], source: str, file: str) -> None:
+    if missing := sorted({*needed} - {*named}):
+        cause = f"the network has no logit for {listing(missing)}, which {source} outputs"
+        raise HardwireError(cause, Place(file), hint=f"its outputs are {listing(named)}")
+
+
+def _not_an_acceptor(network: Network, machine: Machine) -> HardwireError:
+    """Its many logits were taken for classes, and may rather be the next symbols."""
+    wiring, count = network.wiring, network.logit_count
+    inputs = wiring.inputs or machine.alphabet
+    outputs = (
+        inputs if count == len(wiring.inputs or ()) else (*named(inputs), END, *[None] * count)
+    )
+    keys = {"head": "next", "inputs": inputs, "outputs": wiring.outputs or outputs[:count]}
+    draft = json.dumps(msgspec.to_builtins(wiring) | keys)
+    cause = f"the readout's {count} outputs do not fit the head accept"
+    return network.error(cause, f"edit this draft and give it to --describe: {draft}")
 
 
 def file_assumptions(network: Network) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from hardwire.automata.machine import END, Machine
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
+from hardwire.networks.heads import require_suited
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.verify.specification import Question
-from hardwire.verify.subjects.binding import bind, file_assumptions
+from hardwire.verify.subjects.binding import bind, file_assumptions, outputs_used, require_logits
 from hardwire.verify.subjects.closeness import Closeness, probabilities
 from hardwire.verify.subjects.function import Function, FunctionSubject
 from hardwire.verify.subjects.interface import Subject
@@ -39,7 +40,7 @@ class Candidate(ABC):
 
     def head(self, machine: Machine) -> tuple[str, Outputs]:
         """The head by which it is compared with the machine, and what its scores stand for."""
-        return "accept", None
+        return ("class", machine.outputs) if machine.outputs else ("accept", None)
 
     @abstractmethod
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
@@ -91,11 +92,19 @@ class _Machine(Candidate):
     def head(self, machine: Machine) -> tuple[str, Outputs]:
         if self.machine.kind == machine.kind == "pdfa":
             return "lm", (*dict.fromkeys(machine.alphabet + self.symbols), END)
+        if bool(machine.outputs) != bool(self.machine.outputs):
+            cause = "one of these machines has outputs, and the other accepts or rejects"
+            raise HardwireError(cause, machine.place(), self.machine.place())
+        if machine.outputs:
+            return "class", tuple(dict.fromkeys(machine.outputs + self.machine.outputs))
         return super().head(machine)
 
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
         if not question.tolerance:
-            return MachineSubject(Question(self.machine, runner=engine), alphabet)
+            theirs = Question(
+                self.machine, outputs=question.outputs, head=question.head, runner=engine
+            )
+            return MachineSubject(theirs, alphabet)
         key, model = (
             probabilities(m, question, alphabet) for m in (question.machine, self.machine)
         )
@@ -107,11 +116,18 @@ class _Machine(Candidate):
 
 class _Onnx(Candidate):
     def __init__(self, acceptor: OnnxAcceptor, machine: Machine, dtype: object) -> None:
+        acceptor = acceptor.giving(machine.outputs) if machine.outputs else acceptor
         self._acceptor = acceptor = acceptor.over(machine.alphabet)
+        require_suited(acceptor.description.head, machine)
+        if machine.outputs:
+            require_logits(acceptor.outputs, outputs_used(machine), machine.source, acceptor.source)
         self.arithmetic = arithmetic_named(dtype or acceptor.dtype, True)
         if self.arithmetic.name != acceptor.dtype:
             cause = f"this file runs in {acceptor.dtype}, not in {self.arithmetic.name}"
             raise acceptor.error(cause)
+
+    def head(self, machine: Machine) -> tuple[str, Outputs]:
+        return self._acceptor.description.head, self._acceptor.outputs or None
 
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
         return OnnxSubject(self._acceptor, alphabet, min_length)
@@ -127,7 +143,7 @@ class _Function(Candidate):
         self._function = function
 
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
-        return FunctionSubject(self._function, alphabet)
+        return FunctionSubject(self._function, alphabet, len(question.outputs or ()))
 
 
 def candidate_for(given: object, machine: Machine, dtype: object = None) -> Candidate:

@@ -9,6 +9,7 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
+from hardwire.networks.heads import best_of_others
 from hardwire.verify.subjects.interface import Subject
 
 Function = Callable[[list[String]], Any]
@@ -17,7 +18,9 @@ Function = Callable[[list[String]], Any]
 class FunctionSubject(Subject):
     block = 2**8
 
-    def __init__(self, function: Function, alphabet: Sequence[str]) -> None:
+    def __init__(self, function: Function, alphabet: Sequence[str], classes: int = 0) -> None:
+        """With `classes`, the function gives that many logits for a string."""
+        self._classes = classes
         self._function, self._alphabet = function, np.array(alphabet, object)
 
     def whole(self, symbols: Array) -> Array:
@@ -31,7 +34,9 @@ class FunctionSubject(Subject):
         result = self._function(strings)
         try:
             logits = np.array(result.tolist() if hasattr(result, "tolist") else result, np.float64)
-            return logits.reshape(len(strings), 1)
+            logits = logits.reshape(len(strings), self._classes or 1)
         except (TypeError, ValueError):
-            cause = f"the function must give one logit for each of {len(strings):,} strings"
+            what = f"{self._classes} logits" if self._classes else "one logit"
+            cause = f"the function must give {what} for each of {len(strings):,} strings"
             raise HardwireError(cause) from None
+        return logits - best_of_others(logits) if self._classes else logits

@@ -22,11 +22,11 @@ class OnnxSubject(Subject):
 
     def whole(self, symbols: Array) -> Array:
         if symbols.shape[1] < self._min_length:  # nothing is asked, and the graph may not take them
-            return np.zeros((len(symbols), 1))
-        return self._acceptor.scores(self._tokens[symbols])[:, None]
+            return np.zeros((len(symbols), len(self._acceptor.outputs) or 1))
+        return self._acceptor.scores(self._tokens[symbols]).reshape(len(symbols), -1)
 
     def replay(self, string: String) -> Array:
-        return self._acceptor([string])
+        return self._acceptor([string]).ravel()
 
 
 def acceptor_assumptions(acceptor: OnnxAcceptor) -> dict[str, Any]:
