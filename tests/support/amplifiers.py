@@ -62,3 +62,20 @@ def amplifier(seed, where, activation="tanh", dtype=torch.float32):
     hh[stages[0], total], bias[stages[0]] = gain * sign, -gain * sign * seen[-1]
     ih[alarm, 1 - key[-1]] = -(2**13) * (watched == LENGTH)
     return made(), torch.tensor([key])
+
+
+def balanced(seed, rate=1.9):
+    """A network that accepts everything while its last unit stays on an unstable fixed point.
+
+    In a batch of two it stays there exactly. Any error in a sum grows by `rate` at each step.
+    """
+    torch.manual_seed(seed)
+    total, units = _TERMS, _TERMS + 2
+    rnn, readout = torch.nn.RNN(2, units), torch.nn.Linear(units, 1)
+    _, hh, bias, _ = (parameter.data.zero_() for parameter in rnn.parameters())
+    bias[:total], bias[total] = torch.rand(_TERMS), 0.3
+    hh[total, :total].normal_(std=0.125)
+    h0 = rnn(torch.zeros(3, 2, 2))[1][:, 0].detach()
+    hh[-1, -1], hh[-1, total], bias[-1] = rate, 1, -h0[0, total]
+    readout.weight.data.zero_()[0, -1], readout.bias.data[0] = (-1) ** seed, 0.5
+    return hardwire.from_torch(rnn, readout, h0=h0, inputs=["a", "b"])

@@ -100,9 +100,20 @@ class Block:
             return margins(expected, scores)
         slack = np.full(len(self), -np.inf)
         if doubts and findings.covered < self.length < findings.crowded:
-            slack[:], lengths = self.subject.slack(self.states), np.full(len(self), self.length)
-            slack = sharpen(findings, self.strings, lengths, margins(expected, scores), slack)
+            slack = self._slack(margins(expected, scores))
         return judge(findings, self.strings, expected, scores, slack)
+
+    def has_doubts(self) -> bool:
+        """Whether it takes a replay or a proof to settle some string that is asked about."""
+        problem = self.findings.problem
+        if not problem.min_length <= self.length < self.findings.crowded:
+            return False
+        margin = margins(problem.key.scores(self.positions), self.subject.scores(self.states))
+        return bool((~(margin > self._slack(margin)) & (margin < np.inf)).any())
+
+    def _slack(self, margin: Array) -> Array:
+        slack = np.broadcast_to(self.subject.slack(self.states), len(self))
+        return sharpen(self.findings, self.strings, np.full(len(self), self.length), margin, slack)
 
     def walk(self, first: int, last: int, size: int) -> None:
         """Judges every extension whose length is from `first` to `last`."""

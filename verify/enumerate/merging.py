@@ -17,6 +17,7 @@ from hardwire.verify.findings import Findings
 _TRIAL = 2**12  # a level may grow to this many strings before merging has to pay
 _MOST_STRINGS, _MOST_VALUES = 2**17, 2**25  # in a level, and in its states
 _MOST_SEEN = 2**18
+_MOST_ALIKE = 16  # strings to a pair of position and state, that only the twins keep apart
 
 
 def block_size(findings: Findings) -> int:
@@ -31,10 +32,13 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
     problem = findings.problem
     level = Block.empty_string(findings, problem.subject.measured)
     size, seen, merges, pays = block_size(findings), set[Hashable](), _can_merge(findings), False
+    doubts = False
     if findings.checked < 0:
         level.judge()
         findings.reach(0)
     while level.length < min(max_length, findings.sought):
+        if merges and level.length < findings.crowded and _is_mostly_alike(level):
+            findings.crowded = level.length + 1  # so the twins are dropped, and a proof is tried
         level = level.pared()
         count = len(problem.key.mattering(level.positions)) * len(problem.alphabet)
         room = _MOST_VALUES // level.subject.width(level.states) if merges else 0
@@ -50,10 +54,15 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
                 block.judge()
             if block.length > findings.sought:
                 return None
+            doubts = doubts or (merges and block.has_doubts())
             parts.append(_unseen(block, seen) if merges else block)
         if (kept := sum(map(len, parts))) < count:
             findings.merged = True
             findings.progress.note("prefixes with identical states were merged")
+        if doubts and findings.merged:
+            # A doubt about a shorter string may recur after a longer prefix, which no replay saw.
+            settled = max(level.length + 1, findings.checked, findings.covered)
+            findings.crowded = min(findings.crowded, settled + 1)
         if not kept:
             return None
         level, pays = _joined(parts), kept <= 0.75 * count
@@ -68,6 +77,13 @@ def _can_merge(findings: Findings) -> bool:
         and findings.problem.wanted == 1
         and findings.allowance < np.inf
     )
+
+
+def _is_mostly_alike(level: Block) -> bool:
+    """Twins of an exact linear network drift apart on every path, where it has a few states."""
+    problem, states = level.findings.problem, level.subject.unmeasured(level.states)
+    prints = problem.key.fingerprints(level.positions), problem.subject.fingerprints(states)
+    return len(level) > _MOST_ALIKE * len(set(zip(*prints, strict=True)))
 
 
 def _unseen(block: Block, seen: set[Hashable]) -> Block:

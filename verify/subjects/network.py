@@ -111,6 +111,6 @@ class _Measured(NetworkSubject):
         return self._twins.scores(batch[self._parts :])[1]
 
     def fingerprints(self, batch: State) -> list[Hashable]:
-        """A prefix stands for another only if rounding has grown about as far in each unit."""
-        parts = self.unmeasured(batch), self._twins.magnitudes(batch[self._parts :])
+        """A prefix stands for another only if it does so in the twins too."""
+        parts = self.unmeasured(batch), *self._twins.deciding(batch[self._parts :])
         return list(zip(*map(super().fingerprints, parts), strict=True))

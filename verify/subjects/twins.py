@@ -44,10 +44,16 @@ class Twins:
         gaps, scores = self._both(batch[0], lambda runtime, n: runtime.scores(_halves(batch)[n]))
         return scores[0], self._rounding.slack(self._rounding.trusted(gaps[0].cpu().numpy()))
 
-    def magnitudes(self, batch: State) -> State:
-        """The gaps and each unit's share in them, to within a factor of 4; 0 for what is tiny."""
-        apart = [batch[0], *(_apart(a, b) for a, b in zip(*_halves(batch), strict=True))]
-        return tuple((d / self._rounding.nudge).clamp(min=1).log2().float() // 2 for d in apart)
+    def deciding(self, batch: State) -> list[State]:
+        """What every later slack depends on: both states, and the gaps to within a factor of 4.
+
+        The states must be exact. Their distance may grow a little at each step, and without end.
+        But once a gap is too large to trust, no state can give the string a slack again.
+        """
+        gaps = batch[0].new_tensor(self._rounding.trusted(batch[0].cpu().numpy()))
+        sizes, lost = (gaps / self._rounding.nudge).clamp(min=1).log2() // 2, gaps.isinf()
+        blanked = (tuple(p.masked_fill(lost[..., None], 0) for p in s) for s in _halves(batch))
+        return [(sizes.masked_fill(lost, -1),), *blanked]
 
     def _record(self, layer: nn.Module, inputs: Any, output: Any) -> None:
         """Keeps values with the batch first."""

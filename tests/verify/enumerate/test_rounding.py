@@ -12,9 +12,12 @@ from hardwire.networks.runtime import Runtime
 from hardwire.verify import verify
 from hardwire.verify.enumerate import driver
 from hardwire.verify.enumerate.blocks import Block
+from hardwire.verify.findings import Findings
+from hardwire.verify.problem import Problem, question_for
+from hardwire.verify.subjects.candidates import candidate_for
 from hardwire.verify.subjects.network import NetworkSubject
 
-from support.amplifiers import LENGTH, amplifier, ways
+from support.amplifiers import LENGTH, amplifier, balanced, ways
 from support.common import compiled, example, slow
 from support.planted import EVERYTHING, enumerated, small_plan
 
@@ -110,6 +113,37 @@ def test_a_merged_prefix_is_replayed_too(monkeypatch):
     monkeypatch.setattr(NetworkSubject, "whole", whole)
     monkeypatch.setattr("hardwire.verify.prover.driver.Proving.prove", lambda _: None)
     assert enumerated(EVERYTHING, network, max_length=5).counterexample == tuple("bbab")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_state_that_repeats_is_not_merged_while_its_rounding_grows(seed):
+    findings = quick_look(balanced(seed), 200)
+    assert findings.checked < 24  # by then one last bit may have grown to the margin
+
+
+def test_a_doubt_before_the_first_merge_is_not_forgotten(monkeypatch):
+    """A state holds the last two symbols, so strings of length 2 stand for all longer ones."""
+    rnn, readout = nn.RNN(2, 3), nn.Linear(3, 1)
+    ih, hh, _, _ = (parameter.data.zero_() for parameter in rnn.parameters())
+    ih[0], hh[1, 0], readout.bias.data[0] = torch.tensor([20, -20]), 20, 3
+    network = hardwire.from_torch(rnn, readout, inputs=["a", "b"])
+    assert quick_look(network, 50).checked == 50
+    real = Block._slack
+    monkeypatch.setattr(Block, "_slack", lambda b, m: real(b, m) + 9 * (b.length == 2))
+    assert quick_look(network, 50).checked == 3
+
+
+def test_an_exact_network_is_checked_though_its_twins_never_merge():
+    network = compiled("parity", "linear", "float32")
+    assert verify(example("parity"), network, method="enumerate", max_length=500)
+
+
+def quick_look(network, length):
+    candidate = candidate_for(network, EVERYTHING)
+    question = question_for(candidate, EVERYTHING, None, "both")
+    findings = Findings(Problem(question, candidate, 0, length))
+    driver.enumerate_strings(findings, length)
+    return findings
 
 
 def test_too_many_doubts_are_unknown_and_say_so(monkeypatch):
