@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partialmethod
 from typing import TYPE_CHECKING, Any, Literal
 
 from hardwire.base import limits
@@ -184,7 +184,7 @@ class Machine(Drawn):
     """An automaton. Get one from `hardwire.load` or `hardwire.parse`; `str` gives its text.
 
     `kind`, `name`, `alphabet`, `outputs`, `states`, `accepts`, `output`, `log_probability`, `save`,
-    `to_automata_lib` and `to_aalpy` are public. The rest is private.
+    `minimized`, `to_automata_lib`, `to_aalpy` and the operators `&`, `|`, `-` and `~` are public.
     """
 
     kind: Kind
@@ -200,6 +200,8 @@ class Machine(Drawn):
     scores: Mapping[str, Mapping[str, float]] | None = field(default=None, compare=False)
     # In the order of a network's logits. Such a machine "accepts" the strings that have an output.
     outputs: tuple[str, ...] = ()
+    # Why a grammar's PDA cannot be compiled, in terms of the rules that its author wrote.
+    refusal: HardwireError | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         limits.SYMBOLS.check(len(self.alphabet), self.place())
@@ -360,6 +362,26 @@ class Machine(Drawn):
             terms.append(math.log(rows[state][symbol]))
             state = self.delta[state, symbol][0].target if symbol else state
         return math.fsum(terms)
+
+    def minimized(self) -> "Machine":
+        """Of a finite machine: the dfa or Moore machine with the fewest states, none dead."""
+        from hardwire.automata.analysis.boolean import minimized
+
+        return minimized(self)
+
+    def __invert__(self) -> "Machine":
+        from hardwire.automata.analysis.boolean import negated
+
+        return negated(self)
+
+    def _combined(self, word: str, other: "Machine") -> "Machine":
+        from hardwire.automata.analysis.boolean import combined
+
+        return combined(self, word, other) if isinstance(other, Machine) else NotImplemented
+
+    __and__ = partialmethod(_combined, "and")
+    __or__ = partialmethod(_combined, "or")
+    __sub__ = partialmethod(_combined, "minus")
 
     def save(self, path: "PathLike") -> None:
         """Writes a .machine, .dot, .jff or .att file with the same language, or refuses."""

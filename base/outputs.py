@@ -30,7 +30,7 @@ CHECKPOINT = FileKind("a whole training checkpoint", rb'.*"hardwire-training"', 
 DATA = FileKind("training data", rb"", makes_folders=True)  # only --force replaces it
 
 _MACHINE = FileKind(
-    "a machine file", rb"(\s|#[^\r\n]*)*+(dfa|nfa|regex|counter|pda|pdfa|moore|mealy)\b"
+    "a machine file", rb"(\s|#[^\r\n]*)*+(dfa|nfa|regex|cfg|counter|pda|pdfa|moore|mealy)\b"
 )
 _TORCH = FileKind("a torch checkpoint", rb"PK\x03\x04.*data\.pkl|\x80[\x02-\x05]")
 _DOT = FileKind("a DOT graph", rb"(\s|(//|#)[^\n]*|/\*.*?\*/)*+(strict\s+)?digraph\b")

@@ -121,4 +121,6 @@ def _circuits(
     if machine.counters:
         build = tally_circuit if target == "stack-rnn" else counting_circuit
         return [build(machine, height, counter_conditions(machine) if marks else ())]
+    if refusal := machine.refusal:
+        raise HardwireError(refusal.cause, *refusal.places, hint=refusal.hint)
     return [pushdown_circuit(machine, height, stack_conditions(machine) if marks else None)]

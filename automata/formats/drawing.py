@@ -10,8 +10,9 @@ from pathlib import PurePath
 from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing, suggestion
-from hardwire.base.names import Names, quote, sorted_values, unquote
+from hardwire.base.names import Names, quote, sorted_values
 from hardwire.base.progress import tick
+from hardwire.base.ranges import RANGE, spelled_out
 
 LABELS = ("literal", "list")
 ACCEPT_BY = ("final-state", "empty-stack")
@@ -45,7 +46,11 @@ class Reading:
 def split_symbols(text: str, place: Place) -> list[str]:
     """Symbols with blanks between them, in double quotes if they hold a blank or a quote."""
     try:
-        return [unquote(token) for token in re.findall(rf"{QUOTED.pattern}|\S+", text)]
+        symbols = []
+        for token in re.finditer(rf"{RANGE.pattern}|{QUOTED.pattern}|\S+", text):
+            symbols += spelled_out(token[0], place)
+            limits.SYMBOLS.check(len(symbols), place)
+        return symbols
     except ValueError:
         raise HardwireError("a badly quoted symbol in the alphabet", place) from None
 

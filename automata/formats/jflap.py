@@ -1,4 +1,4 @@
-"""Reads JFLAP's automata, Moore and Mealy machines and regular expressions, versions 4 to 8."""
+"""Reads JFLAP's automata, machines with outputs, grammars and expressions, versions 4 to 8."""
 
 import re
 from dataclasses import replace
@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Reading, not_an_acceptor
+from hardwire.automata.formats.jflap_grammar import jflap_grammar
 from hardwire.automata.formats.jflap_labels import expression_pattern, read_label
 from hardwire.automata.formats.labels import TYPED_EMPTY
 from hardwire.automata.machine import Accept, Machine
@@ -17,7 +18,6 @@ from hardwire.base.names import quote
 
 _OTHER_TYPES = {
     "turing|tm": "a Turing machine",
-    "grammar": "a grammar",
     "moore|mealy": "a JFLAP 8 machine with outputs, and those of JFLAP 7 are read",
     "lsystem": "an L-system",
     "pumping": "a pumping-lemma exercise",
@@ -46,6 +46,11 @@ def read_jflap(text: str, source: str, reading: Reading) -> Machine:
         raise HardwireError("this XML is not from JFLAP: it has no structure type", Place(source))
     if kind in ("re", "regex"):
         return _expression(body, drawing)
+    if kind == "grammar":
+        productions = body.iter("production")
+        return jflap_grammar(
+            [(_field(p, "left"), _field(p, "right"), _line(p)) for p in productions], drawing
+        )
     if kind in ("moore", "mealy") and modern is None:
         drawing.kind = "moore" if kind == "moore" else "mealy"
     elif kind not in ("fa", "fsa", "pda"):

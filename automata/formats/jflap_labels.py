@@ -3,9 +3,10 @@
 import re
 
 from hardwire.automata.formats.drawing import Drawing
-from hardwire.automata.formats.labels import EPSILONS, TYPED_EMPTY, choices, span
+from hardwire.automata.formats.labels import EPSILONS, TYPED_EMPTY, choices
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.names import quote
+from hardwire.base.ranges import span
 
 _RANGE = re.compile(r"\[(.)-(.)\]")
 _LISTED = re.compile(r"[,;\s|+*\u2026\u2013]|\.\.|\w-\w|^\{.+\}$")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from hardwire.automata.formats.drawing import Drawing
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.names import quote
+from hardwire.base.ranges import span
 
 EPSILONS = frozenset("\u03b5\u03f5\u025b\u03bb")  # three epsilons, and lambda
 # The FST toolkits' names for an empty move, and then those that may also be a symbol's name.
@@ -56,10 +56,3 @@ def choices(label: str, place: Place) -> list[str]:
         found |= dict.fromkeys(group)
         limits.SYMBOLS.check(len(found), place)
     return list(found)
-
-
-def span(first: str, last: str, place: Place) -> list[str]:
-    if first > last:
-        raise HardwireError(f"the range from {quote(first)} to {quote(last)} is empty", place)
-    limits.SYMBOLS.check(ord(last) - ord(first) + 1, place)
-    return [chr(code) for code in range(ord(first), ord(last) + 1) if not 0xD800 <= code < 0xE000]

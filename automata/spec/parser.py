@@ -7,6 +7,8 @@ from typing import cast, get_args
 
 from lark import Token, Tree
 
+from hardwire.automata.grammars.grammar import Grammar
+from hardwire.automata.grammars.pushdown import grammar_machine
 from hardwire.automata.machine import (
     Accept,
     Action,
@@ -23,12 +25,14 @@ from hardwire.automata.machine import (
     StackTest,
 )
 from hardwire.automata.spec.patterns import pattern_machine
+from hardwire.automata.spec.rules import read_rules
 from hardwire.automata.spec.syntax import Statement, leaves, statements
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.names import quote
 
-_KINDS: tuple[str, ...] = (*get_args(Kind), "regex")
+_KINDS: tuple[str, ...] = (*get_args(Kind), "regex", "cfg")
+_ASCII = dict.fromkeys(map(chr, range(128)))
 _ONLY_IN = {
     "stop": "pdfa",
     "counters": "counter",
@@ -61,7 +65,9 @@ class _Reader:
                 self.move_lines.append(line)
             else:
                 self._declare(line)
-        self.alphabet = self._names("alphabet", required=True)
+        self.alphabet = self._names("alphabet", required=self.kind != "regex")
+        if not self.declared["alphabet"]:
+            self.alphabet = _ASCII
         self.counters = self._names("counters", required=self.kind == "counter")
         self.states = self._names("states", required=False)
         self.outputs = self._names("outputs", required=self.kind in ("moore", "mealy"))
@@ -74,6 +80,8 @@ class _Reader:
     def machine(self) -> Machine:
         if self.kind == "regex":
             return self._regex()
+        if self.kind == "cfg":
+            return self._grammar()
         moves = self._moves()
         accepting = tuple(
             Accept(line.name(token), self._guards(line), line.place.line, self._probability(line))
@@ -119,6 +127,18 @@ class _Reader:
         place = replace(line.place, column=(token.column or 0) + quoted)
         pattern = token[1:-1] if quoted else str(token)
         return pattern_machine(pattern, self.name, tuple(self.alphabet), place)
+
+    def _grammar(self) -> Machine:
+        for line in self.declared["states"] + self.declared["accept"]:
+            raise line.error("a cfg has only an alphabet, a start and rules")
+        starts, line = self._names("start", required=True), self.declared["start"][-1]
+        if len(starts) != 1 or not line.names:
+            raise line.error("expected one start symbol")
+        rules = tuple(read_rules(self.move_lines, self.alphabet))
+        start = self._known(
+            line, line.names[0], dict.fromkeys(r.left for r in rules), "nonterminal"
+        )
+        return grammar_machine(Grammar(self.name, tuple(self.alphabet), start, rules, self.source))
 
     def _header(self, line: Statement | None) -> tuple[str, str]:
         hint = f"a machine file begins with its kind ({', '.join(_KINDS)}) and a name"

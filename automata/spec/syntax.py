@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
@@ -10,14 +10,17 @@ from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import split_lines
-from hardwire.base.names import RESERVED, unquote
+from hardwire.base.names import RESERVED, quote, unquote
 from hardwire.base.progress import tick
+from hardwire.base.ranges import spelled_out
 
 _SPOKEN = {
     "WORD": "a name",
     "QUOTED": "a name",
+    "RANGE": "a name",
     "RELATION": "a comparison (==, !=, > or <)",
     "ASSIGN": "`+=`, `-=`, `=`",
     "WEIGHT": "`with` and a probability",
@@ -30,8 +33,8 @@ _DECIMAL = re.compile(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 @dataclass(frozen=True, slots=True)
 class Statement:
     place: Place
-    is_move: bool
-    lead: list[Token]  # a declaration's word, or a move's two states
+    is_move: bool  # or a grammar's rule
+    lead: list[Token]  # a declaration's word, a move's two states, or a rule's left side
     names: list[Token]  # what is declared, or what is read
     guards: list[Tree[Token]]
     weight: list[Token]  # `with` and its number, if they are there
@@ -47,6 +50,23 @@ class Statement:
             return unquote(str(token))
         except ValueError:
             raise self.error("a bad escape", token, "quoted text takes JSON's escapes") from None
+
+    def characters(self, token: Token) -> list[str]:
+        try:
+            return spelled_out(token, replace(self.place, column=token.column or 0))
+        except ValueError:
+            raise self.error("a bad escape", token, "quoted text takes JSON's escapes") from None
+
+    def spelled_out(self) -> "Statement":
+        """With a token for each character of a range."""
+        names: list[Token] = []
+        for token in self.names:
+            if token.type != "RANGE":
+                names.append(token)
+                continue
+            names += (token.update("QUOTED", quote(c)) for c in self.characters(token))
+            limits.SYMBOLS.check(len(names), self.place)
+        return replace(self, names=names)
 
     def number(self, token: Token) -> int:
         if not (token.isascii() and token.isdigit() and len(token) <= 9):
@@ -68,9 +88,11 @@ def leaves(tree: Tree[Token]) -> list[Token]:
 
 
 @cache
-def _parser() -> Lark:
+def _parser(start: str) -> Lark:
     grammar = files("hardwire.automata.spec").joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", lexer="basic", regex=True, postlex=_KeepReserved())
+    return Lark(
+        grammar, parser="lalr", start=start, lexer="basic", regex=True, postlex=_KeepReserved()
+    )
 
 
 class _KeepReserved:
@@ -83,28 +105,39 @@ class _KeepReserved:
 
 
 def statements(text: str, source: str) -> Iterator[Statement]:
+    start, listed = "start", 0
     for number, line in enumerate(split_lines(text.removeprefix("\ufeff")), 1):
         if number % 4096 == 0:
             tick(f"reading {source}: line {number:,}")
         if line.strip() and not line.lstrip().startswith("#"):
             try:
-                tree = _parser().parse(line)
+                tree = _parser(start).parse(line)
             except (UnexpectedCharacters, UnexpectedToken) as error:
-                raise _explain(error, Place(source, number, error.column, line)) from None
+                raise _explain(error, Place(source, number, error.column, line), start) from None
             parts: list[Any] = [part.children for part in tree.children if isinstance(part, Tree)]
-            parts.append([])  # a declaration has no actions
+            parts += [[], [], []]  # only a move has them all
             place = Place(source, number, 0, line)
-            yield Statement(place, tree.data == "move", leaves(tree), *parts[:4])
+            statement = Statement(place, tree.data in ("move", "rule"), leaves(tree), *parts[:4])
+            if ".." in line and tree.data != "rule":
+                statement = statement.spelled_out()
+                limits.MOVES.check(listed := listed + len(statement.names), place)
+            if not statement.is_move and statement.lead == ["cfg"]:
+                start = "cfg_line"
+            yield statement
 
 
-def _explain(error: UnexpectedCharacters | UnexpectedToken, place: Place) -> HardwireError:
+def _explain(
+    error: UnexpectedCharacters | UnexpectedToken, place: Place, start: str
+) -> HardwireError:
     if isinstance(error, UnexpectedCharacters):
         if error.char == '"':
             return HardwireError("this quote is never closed", place)
         hint = "a name that is not all letters, digits and _ goes in double quotes"
+        if place.text[place.column - 1 :].startswith(".."):
+            hint = 'both ends of a range go in double quotes, as in "a".."z"'
         return HardwireError(f"unexpected character {error.char!r}", place, hint=hint)
     spoken = {
-        _SPOKEN.get(name) or f"`{_parser().get_terminal(name).pattern.value}`"
+        _SPOKEN.get(name) or f"`{_parser(start).get_terminal(name).pattern.value}`"
         for name in error.accepts or error.expected
     }
     found, hint = f"`{error.token}`", ""

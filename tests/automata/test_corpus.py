@@ -14,13 +14,13 @@ SUFFIXES = (".jff", ".jflap", ".dot", ".gv", ".att")
 # The corpus's own notes say what each of these is.
 UNREAD = {
     "turing_": "a Turing machine",
-    "grammar.jff": "a grammar",
     "lexer_ranges": "misreads",
     "mealy_keyvalue": "no start state",
     **dict.fromkeys(["no_initial", "fsm.gv", "nhg.gv", "thompson", "nfa2.dot"], "no start state"),
 }
 UNCOMPILED = {
     "phiRE": "the alphabet is empty",
+    "grammar.jff": "not LL",
     "book_ex5.5f": "this loop of empty moves",
     **dict.fromkeys(["book_ex5.2", "palindrome", "_WwrPDA"], "two moves can both apply"),
 }

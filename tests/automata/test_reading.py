@@ -134,7 +134,7 @@ ENTITY = '<!DOCTYPE s [<!ENTITY x SYSTEM "secret.txt">]>\n<structure>'
     ("suffix", "text", "message"),
     [
         ("jff", jff(kind="turing"), "a Turing machine"),
-        ("jff", jff(kind="grammar"), "a grammar"),
+        ("jff", jff(kind="grammar"), "no productions"),
         ("jff", jff(kind="mealy"), "a Mealy machine with no output"),
         ("jff", MODERN.replace("fsa", "moore"), "a JFLAP 8 machine with outputs"),
         ("jff", jff("&x;").replace("<structure>", ENTITY), ":2: a DOCTYPE is refused"),
