@@ -11,7 +11,7 @@ import numpy as np
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.networks.dtypes import Array
-from hardwire.networks.io.unpickling import Pickled, as_view, is_tensor, unpickle
+from hardwire.networks.io.unpickling import Pickled, as_list, as_view, is_tensor, unpickle
 
 _MODULE_PARTS = ("_modules", "_parameters", "_buffers")
 # A module's hooks are read apart. The others only point at its weights again.
@@ -129,7 +129,7 @@ class _Walk:
             if holder is None and _is_training_state(key, value):
                 continue
             if _is_setting(key, value):
-                self.found.settings[_dotted((*path, key))] = value
+                self.found.settings[_dotted((*path, key))] = as_list(value)
             self.visit(value, (*path, key), holder)
         self._open.remove(id(part))
         if self._parts == before:

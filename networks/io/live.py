@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor, nn
+from torch.nn.utils import parametrizations
 
 from hardwire.base.errors import HardwireError
 from hardwire.networks.io.checkpoints import to_array
@@ -73,4 +74,9 @@ def _stock(module: Any, *kinds: type[nn.Module]) -> Any:
         raise HardwireError(cause, hint=hint)
     if loose := [name for name, value in vars(module).items() if isinstance(value, Tensor)]:
         raise HardwireError(f"this {type(module).__name__}'s {loose[0]} is not a parameter")
+    # Any with two parts has the tensors' names of weight_norm, and would be computed as that.
+    for chain in getattr(module, "parametrizations", {}).values():
+        if [type(step) for step in chain] != [parametrizations._WeightNorm]:
+            cause = f"this {type(module).__name__} has a parametrization other than weight_norm"
+            raise HardwireError(cause, hint="remove it with `remove_parametrizations`")
     return module

@@ -22,8 +22,18 @@ _ELMAN = re.compile(r"((rnn|elman|srn)[_ -]?)?(relu|tanh)([_ -]?(rnn|elman|srn))
 _LABELS = re.compile(r"(label|class)_?(2|to)_?(id|idx|index)|(id|idx|index)_?(2|to)_?(label|class)")
 _CLASSES = re.compile(r"classes|(class|label)_names|labels")
 _ACCEPTS = re.compile(r"accept(s|ed|ing)?|pos(itive)?|true|yes|valid|member|in|grammatical|1")
-_THRESHOLD = re.compile(r"((decision|accept(ance)?|class(ification)?|best)_)?threshold")
-_POOLING = re.compile(r"pool(ing)?(_(type|mode))?|aggregation|readout")
+_THRESHOLD = re.compile(
+    r"((decision|accept(ance)?|class(ification)?|best|opt(imal)?|tuned|prob(ability)?"
+    r"|pred(iction)?)_)*thresh(old)?"
+)
+_POOLING = re.compile(r"(pool(ing)?|agg(regation)?|readout)(_(type|mode|method|strategy))?")
+_POOLS = r"(mean|avg|average|max|sum|att(entio)?n)"
+_OTHER_STATES = re.compile(rf"(^|[\W_])({_POOLS}|first)")
+# Switches for steps that have no weights to give them away.
+_STEPS = re.compile(
+    rf"(use_)?(({_POOLS}_?)?pool(ing)?|residuals?|(residual|skip)_connections?|go_backwards"
+    r"|reversed?_inputs?)"
+)
 _NOTHING = ("none", "identity", "linear", "")
 
 
@@ -59,8 +69,11 @@ class Settings:
 
     def require_last_state(self) -> None:
         for name, value in self.named(_POOLING).items():
-            if _word(value) in ("mean", "avg", "average", "max", "sum", "attention", "attn"):
-                raise self.refusal(name, f"is {_word(value)}, but a readout sees only one state")
+            if _OTHER_STATES.search(word := _word(value)):
+                raise self.refusal(name, f"is {word}, but a readout sees only one state, the last")
+        for name, value in self.named(_STEPS).items():
+            if value in (True, "True", "true"):
+                raise self.refusal(name, "is on, but these stock layers have no such step")
 
     def completed(self, count: int = 0, logits: int = 0) -> Description:
         """The description, with what the file adds. The network's sizes are 0 if unknown."""
@@ -132,7 +145,7 @@ class Settings:
 
     def _accept_class(self, logits: int) -> dict[str, Any]:
         description = self._description
-        if logits == 1 or description.head != "accept" or "accept_class" in description.given:
+        if description.head != "accept" or "accept_class" in description.given:
             return {}
         for name, value in self.named(re.compile("accept_class"), _LABELS, _CLASSES).items():
             names = vocabulary.numbered(value, 2) or {}
@@ -140,6 +153,10 @@ class Settings:
             if _key(name) == "accept_class" and value in (0, 1, "0", "1"):
                 accepting = [int(value)]
             elif names.keys() != {0, 1} or names[0].lower() == "label_0":
+                continue
+            if logits == 1:
+                if accepting == [0]:
+                    raise self.refusal(name, "says that class 0 accepts, but a lone logit is for 1")
                 continue
             if len(accepting) != 1:
                 cause = (
@@ -155,13 +172,15 @@ class Settings:
         if self._description.threshold:
             return {}
         for name, value in self.named(_THRESHOLD).items():
-            with suppress(TypeError, ValueError):
-                number = float(value)
-                if self._description.head == "lm" and 0 < number < 1:
-                    self.obeyed["threshold"] = name
-                    return {"threshold": number}
-                if number not in (0, 0.5):
-                    raise self.refusal(name, f"is {number:g}, but a probability is held to 0.5")
+            try:
+                number = 0 if _word(value) in (*_NOTHING, "null") else float(value)
+            except (TypeError, ValueError, OverflowError):
+                raise self.refusal(name, "is not one number") from None
+            if self._description.head == "lm" and 0 < number < 1:
+                self.obeyed["threshold"] = name
+                return {"threshold": number}
+            if number not in (0, 0.5):
+                raise self.refusal(name, f"is {number:g}, but a probability is held to 0.5")
         return {}
 
 

@@ -9,6 +9,7 @@ newer pickle protocols and common training state.
 import io
 import math
 import pickle
+import re
 import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ from hardwire.networks.dtypes import DTYPES, Array
 
 ZIP, PICKLE = b"PK\x03\x04", b"\x80"  # how the two formats begin
 _LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
+_MOST_LISTED = 2**16
 _STORAGES = {
     "Double": "float64",
     "Float": "float32",
@@ -47,12 +49,14 @@ class Pickled:
     state: Any  # its attributes
     entries: dict[Any, Any]  # what it holds, if it is a kind of dict or list
 
-    def __new__(cls, *args: Any, **_: Any) -> "Pickled":
+    def __new__(cls, *args: Any, **_: Any) -> Any:
+        if cls.kind.endswith("multiarray.scalar") and (values := _numpy_values(*args)):
+            return values[0]  # a setting means the same in NumPy's types as in Python's
         made = super().__new__(cls)
         made.args, made.state, made.entries = args, None, {}
         return made
 
-    def __call__(self, *args: Any) -> "Pickled":
+    def __call__(self, *args: Any) -> Any:
         return Pickled(self, *args)
 
     def __setstate__(self, state: Any) -> None:
@@ -172,6 +176,24 @@ def as_view(tensor: Pickled) -> Array | None:
     return np.ndarray(shape, values.dtype, storage.data, offset * values.itemsize, steps)
 
 
+def as_list(part: Any) -> Any:
+    """A short NumPy vector as a list, and anything else as it is."""
+    is_array = isinstance(part, Pickled) and part.kind.endswith("multiarray._reconstruct")
+    if not is_array or len(shape := part.state[1]) != 1 or shape[0] > _MOST_LISTED:
+        return part
+    dtype, _, data = part.state[2:]
+    return data if isinstance(data, list) else _numpy_values(dtype, data) or part
+
+
+def _numpy_values(dtype: Pickled, data: Any) -> list[Any]:
+    """Only numbers and text, so that no bytes are taken for objects."""
+    if not re.fullmatch(r"b1|[iu][1248]|f[248]|U[1-9]\d{0,3}", dtype.args[0]):
+        return []
+    return list(np.frombuffer(as_bytes(data), dtype.state[1][:1] + dtype.args[0]).tolist())
+
+
 def as_bytes(data: Any) -> bytes:
     """Protocol 2 has no bytes, and writes them as a call that encodes text."""
-    return data if isinstance(data, bytes) else str.encode(data.args[0], "latin1")
+    if isinstance(data, Pickled):
+        data = data.args[0] if data.args else ""
+    return data if isinstance(data, bytes) else str.encode(data, "latin1")

@@ -55,7 +55,7 @@ def numbered(value: Any, count: int = 0) -> dict[int, str] | None:
     names = {
         int(index): str(name)
         for index, name in pairs
-        if re.fullmatch(r"[0-9]{1,9}", str(index)) and type(name) in (str, int)
+        if re.fullmatch(r"[0-9]{1,9}", str(index)) and isinstance(name, str | int)
     }
     whole = len(set(names.values())) == len(pairs) > 0
     return names if whole and max(names) <= limits.CHECKPOINT_PARTS.most else None

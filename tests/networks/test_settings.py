@@ -49,6 +49,8 @@ def test_a_stored_activation(beside, tmp_path):
         {"vocab": {"b": 0, "a": 1}},
         {"vocab": Vocab()},
         {"alphabet": "ba"},
+        {"chars": np.array(["b", "a"])},
+        {"stoi": {np.str_("a"): np.int64(1), np.str_("b"): np.int64(0)}},
         {"hparams": {"symbols": ("b", "a")}},
         {"char2idx": {"a": 1, "b": 0}, "chars": ["a", "b"]},
         {"idx_to_token": {1: "a", 0: "b"}},
@@ -81,9 +83,37 @@ def test_padding_is_no_symbol_and_a_start_token_is_asked_about(tmp_path):
     assert loaded(content, tmp_path, **draft(error)).wiring.before == (2,)
 
 
-def test_stored_class_names(tmp_path):
-    content = {"m": Model(logits=2).state_dict(), "id2label": {0: "accept", 1: "reject"}}
+@pytest.mark.parametrize(
+    "beside",
+    [
+        {"id2label": {0: "accept", 1: "reject"}},
+        {"label2id": {"accept": np.int64(0), "reject": np.int64(1)}},
+        {"classes": np.array(["accept", "reject"])},
+        {"classes": np.array(["accept", "reject"], object)},
+        {"classes": [True, False]},
+        {"accept_class": np.uint8(0), "other": np.array([]), "when": np.datetime64("2020")},
+    ],
+    ids=lambda beside: next(iter(beside)),
+)
+def test_stored_class_names(beside, tmp_path):
+    content = {"m": Model(logits=2).state_dict()} | beside
     assert loaded(content, tmp_path).wiring.accept_class == 0
+
+
+def test_only_weight_norm_is_folded_in_a_live_module():
+    class Scaled(nn.Module):
+        def forward(self, scale, weight):
+            return scale * weight
+
+        def right_inverse(self, weight):
+            return torch.ones(len(weight), 1), weight
+
+    readout = nn.utils.parametrizations.weight_norm(nn.Linear(3, 1))
+    network = hardwire.from_torch(nn.GRU(2, 3), readout)
+    assert np.array_equal(network.tensors["readout.weight"], readout.weight.detach().numpy())
+    readout = nn.utils.parametrize.register_parametrization(nn.Linear(3, 1), "weight", Scaled())
+    with pytest.raises(HardwireError, match="other than weight_norm"):
+        hardwire.from_torch(nn.GRU(2, 3), readout)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +124,13 @@ def test_stored_class_names(tmp_path):
         ({"output_activation": "softmax"}, "does not suit"),
         ({"pooling": "mean"}, "only one state"),
         ({"threshold": 0.7}, "is 0.7"),
-        ({"vocab": np.array(["b", "a"])}, "does not plainly give"),
+        ({"pooling_strategy": "mean_pool"}, "only one state"),
+        ({"config": {"max_pool": True, "residual": False}}, "max_pool is on"),
+        ({"best_threshold": np.float64(0.7)}, "is 0.7"),
+        ({"optimal_thresh": np.float32(0.75)}, "is 0.75"),
+        ({"threshold": [0.7, 0.3]}, "not one number"),
+        ({"label2id": {"accept": 0, "reject": 1}}, "class 0 accepts"),
+        ({"vocab": np.array([["b", "a"]])}, "does not plainly give"),
         ({"vocab": collections.Counter("abb")}, "does not plainly give"),
         ({"vocab": ["a", "b", "c"]}, "3 symbols for 2 inputs"),
         ({"stoi": {"a": 0, "b": 1}, "itos": ["b", "a"]}, "differently"),
