@@ -127,8 +127,8 @@ class Head(ABC):
         return quote(output)
 
     @abstractmethod
-    def difference(self, output: str, yes: bool, score: float) -> str:
-        """In words: the machine demands `yes` of this output, and `score` says otherwise."""
+    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
+        """In words: the machine demands `yes` of this output, but `score` answers `given`."""
 
     def loss(
         self, decision: Decision, logits: "Tensor", answers: "Tensor", squared: bool
@@ -169,9 +169,9 @@ class Accept(Head):
     def label(self, outputs: Outputs, demand: Array) -> Any:
         return bool(demand[0] > 0)
 
-    def difference(self, output: str, yes: bool, score: float) -> str:
-        right, given = ("accepts", "rejects") if yes else ("rejects", "accepts")
-        return f"the machine {right} it; the network {given} it, with logit {score:.6g}"
+    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
+        right, wrong = ("accepts", "rejects") if yes else ("rejects", "accepts")
+        return f"the machine {right} it; the network {wrong} it, with logit {score:.6g}"
 
 
 def by_acceptance(logits: int, accept_class: int) -> Decision:
@@ -210,8 +210,11 @@ class Class(Head):
             return outputs[winner] if outputs else str(winner)
         return None
 
-    def difference(self, output: str, yes: bool, score: float) -> str:
-        return f"the machine outputs {quote(output)}, and the network does not"
+    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
+        theirs = "gives none: no output's logit is strictly the largest"
+        if given is not None:
+            theirs = f"outputs {quote(given)}, by a margin of {-score:.6g}"
+        return f"the machine outputs {quote(output)}; the network {theirs}"
 
 
 class Next(Head):
@@ -245,10 +248,10 @@ class Next(Head):
     def logit_name(self, output: str) -> str:
         return f"next {quote(output)}" if output else "end"
 
-    def difference(self, output: str, yes: bool, score: float) -> str:
-        right, given = ("allows", "forbids") if yes else ("forbids", "allows")
+    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
+        right, wrong = ("allows", "forbids") if yes else ("forbids", "allows")
         what = quote(output) if output else "the end of the string"
-        return f"the machine {right} {what} next; the network {given} it, with score {score:.6g}"
+        return f"the machine {right} {what} next; the network {wrong} it, with score {score:.6g}"
 
 
 class LanguageModel(Next):

@@ -18,6 +18,7 @@ import numpy as np
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
+from hardwire.verify.specification import Position
 from hardwire.verify.subjects.interface import Subject
 from hardwire.verify.subjects.machine import MachineSubject
 
@@ -26,6 +27,7 @@ _LONGEST_ACCESS = 10
 _ENDING = 4  # random symbols, to show where a move has led
 _PROBES = 2  # strings on which every input is tried; only one that does well gets the rest
 _SPARE_STEPS = 400  # beyond those of a search that never turns back
+_BAD_LUCK = 200  # answers; the search ends once even its best order errs past twice the noise
 _MOST_SYMBOLS = 512
 
 
@@ -36,7 +38,7 @@ class Order(NamedTuple):
 
 class _Test(NamedTuple):
     placed: int  # its strings have only this many of the symbols
-    strings: Array  # (count, length)
+    strings: Array  # (count, length): each symbol by its turn
     right: Array  # (count, length): the machine's answer after each symbol, or -1 for none
 
 
@@ -54,56 +56,72 @@ class _Tally(NamedTuple):
 class Orders:
     def __init__(self, key: MachineSubject, alphabet: Sequence[str], witness: String) -> None:
         self._key, self._alphabet, self._witness = key, alphabet, witness
+        self._step = cache(lambda position, n: key.question.step(position, alphabet[n]))
         self._answers = max(2, len(key.question.outputs or ()))
 
     @cached_property
-    def _tests(self) -> list[_Test]:
-        """Two for each symbol. The last has the counterexample, which an order must explain."""
-        tests, rng, step = list[_Test](), Random(0), cache(self._key.question.step)
-        for new in range(len(self._alphabet)):
+    def _plan(self) -> tuple[list[int], list[_Test]]:
+        """The order in which the symbols are placed, and two tests for each.
+
+        Next is the one that leads to the most new positions. Symbols that look alike at the start
+        are thus left until the strings can reach where they differ.
+        """
+        turns, tests, rng = list[int](), list[_Test](), Random(0)
+        waiting, paths = [*range(len(self._alphabet))], self._paths([])
+        while waiting:
             tick("working out the order of the inputs")
-            paths = {self._key.question.start: tuple[int, ...]()}
-            for position in (found := list(paths)):
-                for symbol in range(new, -1, -1) if len(paths[position]) < _LONGEST_ACCESS else ():
-                    if len(found) < _POSITIONS:
-                        after = step(position, self._alphabet[symbol])
-                        if after not in paths and self._key.question.matters(after):
-                            paths[after] = *paths[position], symbol
-                            found.append(after)
+            if len(paths) < _POSITIONS:
+                waiting.sort(key=lambda s: -len({self._step(p, s) for p in paths} - paths.keys()))
+            turns.append(new := waiting.pop(0))
+            paths = self._paths(turns)
             begun = [(*path, new) for path in paths.values()]
-            begun += [(*p, s) for p in paths.values() if new in p for s in _some(new + 1, rng)]
+            begun += [(*p, s) for p in paths.values() if new in p for s in _some(turns, rng)]
             begun *= -(-16 // len(begun))
-            if new == len(self._alphabet) - 1:
+            if not waiting:  # an order must explain the counterexample too
                 begun.append(tuple(map(self._alphabet.index, self._witness)))
             length = max(map(len, begun)) + _ENDING
-            strings = np.array(
-                [[*s, *rng.choices(range(new + 1), k=length - len(s))] for s in begun]
-            )
+            strings = np.array([[*s, *rng.choices(turns, k=length - len(s))] for s in begun])
             signs = self._key.along(strings, np.arange(1, length + 1))
             right = np.where(signs.any(2), _answers(signs), -1)
+            turn = np.argsort([*turns, *waiting])
             parts = slice(_PROBES), slice(_PROBES, None)
-            tests += (_Test(new + 1, strings[part], right[part]) for part in parts)
-        return tests
+            tests += (_Test(len(turns), turn[strings[part]], right[part]) for part in parts)
+        return turns, tests
+
+    def _paths(self, symbols: list[int]) -> dict[Position, tuple[int, ...]]:
+        """A shortest string of these symbols to each of the nearest positions."""
+        paths = {self._key.question.start: tuple[int, ...]()}
+        for position in (found := list(paths)):
+            for symbol in reversed(symbols) if len(paths[position]) < _LONGEST_ACCESS else ():
+                if len(found) == _POSITIONS:
+                    return paths
+                after = self._step(position, symbol)
+                if after not in paths and self._key.question.matters(after):
+                    paths[after] = *paths[position], symbol
+                    found.append(after)
+        return paths
 
     def fit(self, subject: Subject, inputs: bool, outputs: bool, noise: float) -> Order | None:
         """`inputs` and `outputs` say which may move. A share `noise` of answers may be wrong."""
         size, ties = len(self._alphabet), count()
         if size > _MOST_SYMBOLS:
             return None
-        empty = _Tally(np.zeros(0, np.int64), np.zeros(0))
+        (turns, tests), empty = self._plan, _Tally(np.zeros(0, np.int64), np.zeros(0))
         # Errors past the noise; fewer tests passed; age; and then the order and its tally.
         heap = [(0.0, 0, next(ties), tuple[int, ...](), empty)]
         for _ in range(4 * size + _SPARE_STEPS):
             tick("working out the order of the inputs")
             excess, minus_done, _, order, tally = heapq.heappop(heap)
-            if excess > 0 and not noise:
+            if excess > noise * (_BAD_LUCK + tally.counts.sum()):
                 break
-            if -minus_done == len(self._tests):
-                return Order(order, self._matched(tally) if outputs else ())
-            test, orders = self._tests[-minus_done], [order]
+            if -minus_done == len(tests):
+                taken = tuple(order[turn] for turn in np.argsort(turns))
+                return Order(taken, self._matched(tally) if outputs else ())
+            test, orders = tests[-minus_done], [order]
             if len(order) < test.placed:  # its own input comes first, and so wins a tie
-                free = {*range(size)} - {*order} if inputs else {len(order)}
-                orders = [(*order, n) for n in sorted(free, key=lambda n: (n != len(order), n))]
+                own = turns[len(order)]
+                free = {*range(size)} - {*order} if inputs else {own}
+                orders = [(*order, n) for n in sorted(free, key=lambda n: (n != own, n))]
             for longer, pairs in zip(orders, self._run(subject, test, orders), strict=True):
                 after = tally.adding(pairs)
                 excess = self._errors(after, outputs) - noise * after.counts.sum()
@@ -140,9 +158,9 @@ class Orders:
         return tuple(logits[n] if n in logits else next(spare) for n in range(self._answers))
 
 
-def _some(symbols: int, rng: Random) -> list[int]:
+def _some(symbols: list[int], rng: Random) -> list[int]:
     """All of a few symbols, or one of many: long alphabets have many tests already."""
-    return [*range(symbols)] if symbols <= 16 else [rng.randrange(symbols)]
+    return symbols if len(symbols) <= 16 else [rng.choice(symbols)]
 
 
 def _answers(scores: Array) -> Array:

@@ -68,19 +68,14 @@ def _difference(problem: Problem, witness: Witness) -> str:
         what = quote(output) if output else "the end of the string"
         right, gap = _label(problem, witness)[output], question.tolerance - score
         return f"the machine gives {what} probability {right:.6g}; {name} is off by {gap:.3g}"
-    if question.head_type.classifies:
-        given = question.head_type.answer(question.outputs or (), witness.scores)
-        if problem.candidate.machine:
-            theirs = "has no output there" if given is None else f"outputs {quote(given)}"
-            return f"{problem.machine.source} outputs {quote(output)}; {name} {theirs}"
-        theirs = "gives none: no output's logit is strictly the largest"
-        if given is not None:
-            theirs = f"outputs {quote(given)}, by a margin of {-score:.6g}"
-        return f"the machine outputs {quote(output)}; {name} {theirs}"
+    given = question.head_type.answer(question.outputs or (), witness.scores)
+    if problem.candidate.machine and problem.machine.outputs:
+        theirs = "has no output there" if given is None else f"outputs {quote(given)}"
+        return f"{problem.machine.source} outputs {quote(output)}; {name} {theirs}"
     if problem.candidate.machine:
         verbs = ("accepts", "rejects") if yes else ("rejects", "accepts")
         return f"{problem.machine.source} {verbs[0]} it; {name} {verbs[1]} it"
-    return question.head_type.difference(output, yes, score)
+    return question.head_type.difference(output, yes, score, given)
 
 
 def _how(witness: Witness) -> str:

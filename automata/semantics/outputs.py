@@ -37,7 +37,12 @@ def moore_form(machine: Machine) -> Machine:
         if value is not None
     )
     kind = "moore" if machine.kind == "mealy" else machine.kind
-    return replace(machine, kind=kind, moves=moves, accepting=tuple(accepting))
+    try:
+        return replace(machine, kind=kind, moves=moves, accepting=tuple(accepting))
+    except HardwireError as error:  # it shows the copies, and the user wrote the originals
+        written = {part.line: part for part in reversed(machine.parts) if part.line}
+        places = (machine.place(written.get(place.line)) for place in error.places)
+        raise type(error)(error.cause, *places, hint=error.hint) from None
 
 
 def require_one_output(machine: Machine) -> None:

@@ -8,7 +8,7 @@ A clause of n literals adds them up as +1 or -1, and takes off n - 1. That is 1 
 and -1 or less otherwise. Every sum is of small integers, so no order of summation rounds it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +18,8 @@ from hardwire.automata.classes.factors import Factor
 from hardwire.automata.machine import Accept, Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
-from hardwire.compiler.frontend.factor_formula import formula_for
+from hardwire.base.names import quote
+from hardwire.compiler.frontend.factor_formula import Formula, formula_for
 from hardwire.compiler.frontend.heads import answer_conditions
 from hardwire.compiler.ir.expressions import Linear, Weights, power_of_two
 from hardwire.compiler.targets.probabilities import head_wiring
@@ -31,10 +32,7 @@ _ANYTHING = Factor(True, (), False)  # a Conv1d needs a filter, even if no claus
 
 def compile_cnn(machine: Machine, head: str, arithmetic: Arithmetic) -> tuple[Network, float]:
     """The network, and its logits' margin."""
-    weights, formulas = (
-        Weights(arithmetic, machine.place()),
-        [*map(formula_for, _languages(machine))],
-    )
+    weights, formulas = Weights(arithmetic, machine.place()), list(_formulas(machine))
     clauses = [clause for formula in formulas for clause in formula.clauses]
     factors = list(dict.fromkeys(factor for clause in clauses for factor in clause)) or [_ANYTHING]
     width = max(factor.width for factor in factors)
@@ -71,15 +69,19 @@ def compile_cnn(machine: Machine, head: str, arithmetic: Arithmetic) -> tuple[Ne
     return Network(metadata, weights.tensors), margin
 
 
-def _languages(machine: Machine) -> list[Machine]:
-    """For each logit, the strings on which it says yes."""
+def _formulas(machine: Machine) -> Iterator[Formula]:
+    """For each logit, one for the strings on which it says yes."""
     if not machine.outputs:
-        return [machine]
+        yield formula_for(machine)
+        return
     dfa = determinize(machine)
-    return [
-        replace(dfa, kind="dfa", outputs=(), accepting=tuple(Accept(a.state) for a in conditions))
-        for conditions in answer_conditions(dfa)
-    ]
+    for output, conditions in zip(dfa.outputs, answer_conditions(dfa), strict=True):
+        accepting = tuple(Accept(condition.state) for condition in conditions)
+        try:
+            yield formula_for(replace(dfa, kind="dfa", outputs=(), accepting=accepting))
+        except HardwireError as error:
+            cause = f"for the strings whose output is {quote(output)}, {error.cause}"
+            raise type(error)(cause, *error.places, hint=error.hint) from None
 
 
 def _fits(factor: Factor, alphabet: Sequence[str], width: int) -> Array:

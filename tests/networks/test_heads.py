@@ -44,7 +44,7 @@ class WhichState(Head):
     def answer(self, outputs, scores):
         return outputs[scores.argmax()]
 
-    def difference(self, output, yes, score):
+    def difference(self, output, yes, score, given):
         return f"the machine is in {output}; the network's lead for it is {score:.6g}"
 
 

@@ -77,6 +77,16 @@ def lock(symbols):
     return moore([*table, [0] * symbols], [f"o{q % 3}" for q in range(symbols + 1)])
 
 
+def handshake(idle):
+    """Every symbol is ignored until the last has come, and only then do the others differ."""
+    rows = [[0] * idle + [1], [*range(2, idle + 2), 1]]
+    rows += [
+        [1 if s == q else q + 2 for s in range(idle + 1)] if q % 2 else [0] * (idle + 1)
+        for q in range(idle)
+    ]
+    return moore(rows, ["wait", "wait", *(f"o{q // 2}" for q in range(idle))])
+
+
 def acceptor(machine):
     text = re.sub(r"outputs.*|output o[^0].*", "", str(machine)).replace("output o0", "accept")
     return hardwire.parse(text.replace("moore", "dfa"))
@@ -88,6 +98,7 @@ def acceptor(machine):
     [
         lambda: MOD3,
         lambda: lock(7),
+        lambda: handshake(10),
         lambda: moore(random_table(6, 12, 0), [f"o{q % 4}" for q in range(6)]),
         lambda: acceptor(moore(random_table(6, 9, 1), [f"o{q % 2}" for q in range(6)])),
         lambda: moore([[(q + s) % 7 for s in range(7)] for q in range(7)], list("0123456")),
