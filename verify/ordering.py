@@ -7,6 +7,7 @@ right, each logit wins exactly where the machine gives one output.
 """
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from itertools import count
@@ -63,29 +64,27 @@ class Orders:
     def _plan(self) -> tuple[list[int], list[_Test]]:
         """The order in which the symbols are placed, and two tests for each.
 
-        Next is the one that leads to the most new positions. Symbols that look alike at the start
-        are thus left until the strings can reach where they differ.
+        First come those on the way to the most positions. Symbols that look alike at the start are
+        thus left until the strings can reach where they differ.
         """
-        turns, tests, rng = list[int](), list[_Test](), Random(0)
-        waiting, paths = [*range(len(self._alphabet))], self._paths([])
-        while waiting:
+        symbols, tests, rng = [*range(len(self._alphabet))], list[_Test](), Random(0)
+        needed = Counter(s for path in self._paths(symbols).values() for s in set(path))
+        turns = sorted(symbols, key=lambda symbol: -needed[symbol])
+        for size, new in enumerate(turns, 1):
             tick("working out the order of the inputs")
-            if len(paths) < _POSITIONS:
-                waiting.sort(key=lambda s: -len({self._step(p, s) for p in paths} - paths.keys()))
-            turns.append(new := waiting.pop(0))
-            paths = self._paths(turns)
+            paths = self._paths(placed := turns[:size])
             begun = [(*path, new) for path in paths.values()]
-            begun += [(*p, s) for p in paths.values() if new in p for s in _some(turns, rng)]
+            begun += [(*p, s) for p in paths.values() if new in p for s in _some(placed, rng)]
             begun *= -(-16 // len(begun))
-            if not waiting:  # an order must explain the counterexample too
+            if size == len(turns):  # an order must explain the counterexample too
                 begun.append(tuple(map(self._alphabet.index, self._witness)))
             length = max(map(len, begun)) + _ENDING
-            strings = np.array([[*s, *rng.choices(turns, k=length - len(s))] for s in begun])
+            strings = np.array([[*s, *rng.choices(placed, k=length - len(s))] for s in begun])
             signs = self._key.along(strings, np.arange(1, length + 1))
             right = np.where(signs.any(2), _answers(signs), -1)
-            turn = np.argsort([*turns, *waiting])
+            strings = np.argsort(turns)[strings]
             parts = slice(_PROBES), slice(_PROBES, None)
-            tests += (_Test(len(turns), turn[strings[part]], right[part]) for part in parts)
+            tests += (_Test(size, strings[part], right[part]) for part in parts)
         return turns, tests
 
     def _paths(self, symbols: list[int]) -> dict[Position, tuple[int, ...]]:
