@@ -23,6 +23,7 @@ nav:
   - How to:
       - Check a trained network: trained.md
       - Sample, train and extract: training.md
+      - Track a group's state: state-tracking.md
       - Mark JFLAP homework: homework.md
       - Make ground truth: interpretability.md
       - Draw, trace and report: drawing.md

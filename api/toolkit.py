@@ -50,6 +50,7 @@ def extract(
     network: "Network",
     *,
     max_states: int = 100,
+    method: str = "auto",
     min_length: int = 0,
     max_length: int | None = None,
     time: float = 60,
@@ -59,7 +60,7 @@ def extract(
     from hardwire.experiments import extraction
 
     question = {"min_length": min_length, "max_length": max_length, "seed": seed}
-    return extraction.extract(network, max_states, time, **question)
+    return extraction.extract(network, max_states, time, method=method, **question)
 
 
 def classify(

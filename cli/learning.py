@@ -11,7 +11,7 @@ import hardwire
 from hardwire.base.outputs import CHECKPOINT
 from hardwire.cli import exits
 from hardwire.cli.inputs import guard_outputs, load_machine, load_network, reading_flags
-from hardwire.cli.options import HEADS
+from hardwire.cli.options import HEADS, verify_options
 from hardwire.cli.terminal import complain, progress, say
 
 if TYPE_CHECKING:
@@ -125,6 +125,7 @@ def _report(outcome: "Outcome", output: str, repair: bool) -> int:
 @click.argument("net")
 @click.option("-o", "--output", metavar="FILE", help="By default the spec is printed.")
 @click.option("--max-states", type=_SIZE, default=100, metavar="N")
+@verify_options("method")
 @click.option("--min-length", type=_NATURAL, default=0, metavar="N")
 @click.option("--max-length", type=_NATURAL, metavar="N", help="Ask for agreement this far only.")
 @click.option("--time", type=click.FloatRange(0), default=60, metavar="SECONDS")

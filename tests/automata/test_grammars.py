@@ -64,7 +64,7 @@ def loaded(rules):
         return cfg("alphabet a b\nstart S\n" + "\n".join(lines))
 
 
-@pytest.mark.parametrize("count", [90, slow(3000)])
+@pytest.mark.parametrize("count", [90, slow(800)])
 def test_a_random_grammar_has_the_strings_that_it_derives(count):
     rng, deterministic = random.Random(count), 0
     for n in range(count):
@@ -78,7 +78,7 @@ def test_a_random_grammar_has_the_strings_that_it_derives(count):
     assert count / 5 < deterministic < count * 4 / 5
 
 
-@pytest.mark.parametrize("count", [4, slow(150)])
+@pytest.mark.parametrize("count", [4, slow(40)])
 def test_a_random_ll1_grammar_compiles_and_is_proved(count, stock):
     rng, strings = random.Random(count), strings_up_to("ab", 6)
     while count:

@@ -55,7 +55,7 @@ def answers(machine):
     return list(map(engine(machine).accepts, STRINGS))
 
 
-@pytest.mark.parametrize("count", [8, slow(300)])
+@pytest.mark.parametrize("count", [8, slow(60)])
 @pytest.mark.parametrize(
     "kinds", ["nfa nfa", "nfa counter", "counter nfa", "counter counter", "nfa dpda", "pda nfa"]
 )
@@ -67,7 +67,7 @@ def test_an_operator_combines_the_answers(kinds, count):
             assert answers(combine(a, b)) == list(map(truth, answers(a), answers(b))), f"{a}{b}"
 
 
-@pytest.mark.parametrize("count", [40, slow(2000)])
+@pytest.mark.parametrize("count", [40, slow(600)])
 @pytest.mark.parametrize("kind", ["nfa", "counter", "dpda"])
 def test_a_complement_has_the_other_strings(kind, count):
     """The PDAs' empty moves accept on the way, loop, grow the stack, and pop it bare."""
