@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import cast
 
@@ -17,15 +17,13 @@ from hardwire.networks.io.storage import is_network_file
 from hardwire.networks.network import Network
 from hardwire.verify.advice import advise
 from hardwire.verify.enumerate.driver import (
-    enumerate_strings,
-    is_feasible,
     length_for,
     require_resources,
 )
 from hardwire.verify.findings import Findings
 from hardwire.verify.problem import Problem, Resources, question_for, require_choice
 from hardwire.verify.proofs import proof_length, write_proof
-from hardwire.verify.search.schedule import Search
+from hardwire.verify.schedule import Schedule, Stage
 from hardwire.verify.specification import Errors
 from hardwire.verify.subjects.candidates import Candidate, candidate_for
 from hardwire.verify.subjects.closeness import first_gap
@@ -35,7 +33,6 @@ from hardwire.verify.vacuity import require_lengths, require_strings
 from hardwire.verify.verdict import Interrupted, Verdict
 
 _METHODS, _PROVING = ("auto", "enumerate", "prove", "search"), ("auto", "prove")
-_FIRST_STRINGS = 2**14
 
 
 def verify(
@@ -123,52 +120,17 @@ def _default_length(problem: Problem, method: str) -> int:
 
 
 def _run(findings: Findings, method: str) -> None:
-    """Each stage has a budget of work, never of time, so that a verdict is repeatable."""
-    problem = findings.problem
-    symbols = len(problem.alphabet)
-
-    def enumerate_to(length: float, proved: Callable[[], float] | None = None) -> None:
-        enumerate_strings(findings, int(min(length, findings.sought, problem.max_length)), proved)
-
-    def everything() -> None:
-        feasible = is_feasible(symbols, problem.max_length) or method == "enumerate"
-        enumerate_to(problem.max_length if feasible else length_for(symbols), proved)
-
-    def short_strings() -> None:
-        enumerate_to(length_for(symbols, _FIRST_STRINGS))
-
-    def proved() -> float:
-        """Enumeration leans on a proof only to rule out rounding, and does not report it."""
-        if method != "enumerate":
-            return findings.proved
-        from hardwire.verify.prover.driver import Proving
-
-        Proving(aside := Findings(problem)).prove()
-        return aside.proved
-
-    if method == "enumerate":
-        everything()
-        return
-    from hardwire.verify.prover.driver import Proving  # SciPy is slow to import
-
-    prover, search = Proving(findings), Search(findings)
-    near, far = search.near, search.far
-    stages: list[Callable[[], None]]
+    problem, schedule = findings.problem, Schedule(findings)
+    stages: Iterable[Stage]
     if _is_decidable(problem, method):
-        stages = [lambda: _decide(findings)] + [everything] * (problem.wanted > 1)
-    elif method == "prove" or _is_real(problem.candidate):
-        stages = [prover.prove, prover.refine]
-    elif method == "search":
-        stages = [prover.scout, short_strings, near, far]
-    elif problem.candidate.machine and is_feasible(symbols, problem.max_length):
-        stages = [everything]
+        stages = [lambda: _decide(findings)] + [schedule.everything] * (problem.wanted > 1)
     else:
-        stages = [prover.prove, short_strings, near, prover.refine, far, everything]
+        stages = getattr(schedule, "prove" if _is_real(problem.candidate) else method)()
     for stage in stages:
         stage()
         if findings.satisfied or max(findings.proved, findings.checked) >= problem.max_length:
             return
-    if not findings.notes and not findings.obstacle:
+    if method != "enumerate" and not findings.notes and not findings.obstacle:
         findings.notes.append(
             f"no counterexample was found, but not every string to length {problem.max_length:,} "
             "was run"

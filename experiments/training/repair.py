@@ -21,7 +21,7 @@ from hardwire.verify import Verdict, verify
 
 _WANTED = 32  # counterexamples a round
 _LONGEST = 2**13  # of those that are trained on
-_SEARCH_SECONDS = 3  # at first; as much again is added for each unknown verdict
+_SEARCH_SECONDS, _PROOF_SECONDS = 3, 20  # at first; as much again is added for each unknown verdict
 _FIRMNESS = (0, 0.1, 0.3)  # after each unknown verdict on one line of weights
 _STALLED = 0.9  # a round that leaves errors must bring the loss below this share of the last one's
 
@@ -78,8 +78,8 @@ class Repairer:
             )
 
         verdict = ask("auto", _SEARCH_SECONDS * (1 + standing.unknowns))
-        if verdict.verdict == "unknown":  # the prover ends by itself, so it gets all the time left
-            verdict = ask("prove", math.inf) or verdict
+        if verdict.verdict == "unknown":
+            verdict = ask("prove", _PROOF_SECONDS * (1 + standing.unknowns)) or verdict
         return Judged(network, standing.best, verdict)
 
     def _go_on(self, judged: Judged, found: Sequence[String]) -> None:

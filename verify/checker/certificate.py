@@ -132,7 +132,31 @@ class Contexts(Struct, tag="contexts", tag_field="rule", forbid_unknown_fields=T
     max_length: Index | None
 
 
-Proof = Invariant | Flags | Windows | Averages | Contexts
+class Anchor(Struct, array_like=True):
+    position: Index  # of the machine: 0 is its start, and the others are listed in `positions`
+    first: Index  # no shorter string is handed to it
+    centre: list[float]
+    factor: list[float]  # the lower triangle of L, by rows: the states are centre + L u, |u| <= 1
+    boxes: list[tuple[Index, float, float]]  # but these coordinates are anywhere between two ends
+
+
+FORK, STOP = -1, -2
+Share = Annotated[int, Meta(ge=1, le=2**16)]
+
+
+class Anchors(Struct, tag="anchors", tag_field="rule", forbid_unknown_fields=True):
+    """For a trained network: rules/anchors.py gives its claim."""
+
+    min_length: Index
+    max_length: Index | None
+    positions: list[tuple[Index, Index]]  # each is an earlier one, after the symbol of that number
+    anchors: list[Anchor]
+    # The start, then each anchor, then a branch for each symbol of each fork in this list, in turn.
+    branches: list[Small]  # each is FORK, STOP, or the number of the anchor that it lands in
+    shares: list[tuple[Share, Share, Share]]  # for each that lands, in turn: see `within`
+
+
+Proof = Invariant | Flags | Windows | Averages | Contexts | Anchors
 
 
 class Certificate(Struct, forbid_unknown_fields=True):

@@ -90,6 +90,15 @@ def enumerate_strings(
             _run_pass(findings, max_length, save)
 
 
+def enumerate_merged(findings: Findings, max_length: int) -> None:
+    """As far as merging keeps the levels small. For a saturated network that is any length."""
+    if findings.checked < max_length and len(findings.problem.alphabet) > 1:
+        findings.crowded, findings.allowance = math.inf, _ALLOWANCE
+        findings.merged, findings.swept = False, findings.checked
+        if not last_level(findings, max_length):
+            findings.reach(max_length)
+
+
 def _run_pass(findings: Findings, max_length: int, save: Callable[[], None]) -> None:
     findings.merged, findings.swept = False, findings.checked
     if findings.checked < max_length:

@@ -8,6 +8,7 @@ from hardwire.verify.checker.certificate import Doubted, Rejected
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.setting import setting_for
 from hardwire.verify.findings import Findings
+from hardwire.verify.prover.anchors.driver import AnchorProver
 from hardwire.verify.prover.interface import Ledger, Prover
 from hardwire.verify.prover.listing import ContextProver, WindowProver
 from hardwire.verify.prover.nfa import FlagProver
@@ -16,7 +17,14 @@ from hardwire.verify.prover.plan import Goal
 from hardwire.verify.prover.uniform_attention import AverageProver
 
 # In the order in which they are tried.
-PROVERS: list[type[Prover]] = [WindowProver, ContextProver, AverageProver, FlagProver, NodeProver]
+PROVERS: list[type[Prover]] = [
+    WindowProver,
+    ContextProver,
+    AverageProver,
+    FlagProver,
+    NodeProver,
+    AnchorProver,
+]
 
 
 class Proving:
@@ -37,11 +45,21 @@ class Proving:
         goal = Goal(**vars(setting), min_length=problem.min_length)
         return Ledger(goal, problem.max_length, findings.proved)
 
+    @cached_property
+    def _provers(self) -> list[Prover]:
+        return [kind(self._ledger) for kind in PROVERS] if self._ledger else []
+
     def prove(self) -> None:
         self._each(lambda prover: prover.prove())
 
     def refine(self) -> None:
         self._each(lambda prover: None if prover.ledger.hopeless else prover.refine())
+
+    def deepen(self) -> bool:
+        """Gives whether another round might help."""
+        more: list[bool] = []
+        self._each(lambda prover: more.append(not prover.ledger.hopeless and prover.deepen()))
+        return any(more)
 
     def scout(self) -> None:
         self._each(lambda prover: prover.scout(), establishes=False)
@@ -50,7 +68,7 @@ class Proving:
         if not (ledger := self._ledger):
             return
         try:
-            for prover in (kind(ledger) for kind in PROVERS):
+            for prover in self._provers:
                 try:
                     if ledger.proved < math.inf and prover.suits():
                         stage(prover)

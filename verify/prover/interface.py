@@ -59,6 +59,10 @@ class Prover(ABC):
     def refine(self) -> None:  # noqa: B027
         """The long attempts, for trained weights in which no error was quickly found."""
 
+    def deepen(self) -> bool:
+        """One more round, as long as all the others together. Gives whether another might help."""
+        return False
+
     def scout(self) -> None:
         """Only the leads are wanted, for the search to follow. A rule may save itself work."""
         self.prove()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hardwire.verify.checker import certificate
+from hardwire.verify.checker.rules.anchors import AnchorChecker
 from hardwire.verify.checker.rules.cnn import WindowChecker
 from hardwire.verify.checker.rules.feedforward import ContextChecker
 from hardwire.verify.checker.rules.interface import Checker
@@ -20,6 +21,7 @@ CHECKERS: dict[type, Callable[[Any, Setting], Checker[Any]]] = {
     certificate.Windows: WindowChecker,
     certificate.Contexts: ContextChecker,
     certificate.Averages: AverageChecker,
+    certificate.Anchors: AnchorChecker,
 }
 
 
