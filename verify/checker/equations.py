@@ -1,9 +1,12 @@
 """A network's graph, ready for intervals, and the memory that its shape shows it to have."""
 
+from functools import cached_property
+
 import numpy as np
 
 from hardwire.networks.network import Network
 from hardwire.verify.checker.domains.stages import Program
+from hardwire.verify.checker.symmetry import alike_coordinates
 
 
 class Equations:
@@ -11,6 +14,7 @@ class Equations:
 
     def __init__(self, network: Network) -> None:
         self.network, self.graph = network, (graph := network.graph())
+        self.tokens = dict(zip(network.alphabet, network.tokens, strict=True))
         stacks = [
             part for part in graph.state if part.next.op == "stack" and not part.initial.any()
         ]
@@ -34,6 +38,11 @@ class Equations:
         self.next = self.step.columns(self.nexts)  # where the step leaves the next state
         self.readout = Program(self.values, [graph.logits])
         self.logits = self.readout.spans[graph.logits]
+
+    @cached_property
+    def alike(self) -> list[tuple[int, int]]:
+        """Equal for coordinates of the state whose values a step cannot tell apart."""
+        return [(x.number, n) for x in self.values for n in alike_coordinates(self.graph, x)]
 
     @property
     def stack_width(self) -> int:

@@ -1,7 +1,8 @@
 """What a proof is about: a question, a network and an arithmetic."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import msgspec
 
@@ -13,6 +14,8 @@ from hardwire.networks.graph import NoRule
 from hardwire.networks.network import Network
 from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.equations import Equations
+from hardwire.verify.checker.symmetry import alike_coordinates, alike_moves, first_alike
+from hardwire.verify.checker.transitions import Transitions
 from hardwire.verify.specification import Question
 
 
@@ -33,6 +36,25 @@ class Setting:
             return Equations(self.network)
         except NoRule as error:
             raise Rejected(str(error)) from None
+
+    @cached_property
+    def alike(self) -> list[str]:
+        """For each symbol, the first that acts as it does in the machines and in the weights."""
+        alphabet, graph = self.machine.alphabet, self.equations.graph
+        columns, tokens = alike_coordinates(graph, graph.token), self.equations.tokens
+        moves = [alike_moves(m, alphabet) for m in (self.machine, self.question.within) if m]
+        keys = zip([columns[tokens[symbol]] for symbol in alphabet], *moves, strict=True)
+        return [alphabet[place] for place in first_alike(keys)]
+
+    @cached_property
+    def symbols(self) -> list[str]:
+        """One of each class of symbols that act alike."""
+        return list(dict.fromkeys(self.alike))
+
+    @cached_property
+    def transitions(self) -> Callable[[frozenset[str]], Transitions]:
+        """The machine's table on `symbols`, without the states that are given as doomed."""
+        return cache(partial(Transitions, self.question, self.symbols))
 
 
 def setting_for(question: Question, network: Network, arithmetic: Arithmetic) -> Setting:

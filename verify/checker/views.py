@@ -14,7 +14,8 @@ from hardwire.automata.semantics.interpreter import (
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
 from hardwire.verify.checker.certificate import Invariant, View
-from hardwire.verify.specification import Demand, Position, Question
+from hardwire.verify.checker.setting import Setting
+from hardwire.verify.specification import Demand, Position
 
 Updates = tuple[tuple[int, int], ...]
 
@@ -40,17 +41,27 @@ def updated(registers: tuple[int, ...], updates: Updates) -> tuple[int, ...]:
 
 
 class Views:
-    def __init__(self, question: Question, invariant: Invariant) -> None:
+    def __init__(self, setting: Setting, invariant: Invariant) -> None:
+        question = setting.question
         self.question, self.machine, self.invariant = question, question.machine, invariant
         self.interpreter, self._doomed = Interpreter(self.machine), frozenset(invariant.doomed)
         if question.tolerance:  # a state that cannot stop still has probabilities to meet
             self._doomed = frozenset()
         self.within = Interpreter(question.within) if question.within else None
+        self.transitions = setting.transitions(self._doomed)
+        # With no register and no cell, a view stands for one point of the machine's table.
+        self.are_points = not (self.machine.counters or setting.equations.stack)
+
+    def point(self, view: View) -> int:
+        scope = self.scope(view) if self.within else frozenset()
+        return self.transitions.number(self.configs(view, (), EMPTY), scope)
 
     def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(max(-self.invariant.clip, min(self.invariant.clip, r)) for r in registers)
 
     def whole(self, view: View) -> Case:
+        if not view.registers:
+            return NO_REGISTERS
         return Case(view.registers, tuple(int(r / self.invariant.clip) for r in view.registers))
 
     def cases(self, view: View, updates: Updates) -> list[Case]:

@@ -1,8 +1,9 @@
 """One attempt: steps nodes, breadth first, until every successor lies in a node or one fails."""
 
-from collections import defaultdict
-from functools import partial, reduce
-from itertools import compress, islice
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from functools import cache, reduce
+from itertools import compress, islice, repeat
 
 import numpy as np
 
@@ -10,31 +11,27 @@ from hardwire.automata.analysis.graph import path_to
 from hardwire.base.limits import LimitError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.verify.checker.certificate import CellKind, Edge
-from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.certificate import Edge, Node
+from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
-from hardwire.verify.checker.memory.stack import may_be_on_top
-from hardwire.verify.checker.rules.wellformed import keeps_stride
-from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
+from hardwire.verify.checker.views import NO_REGISTERS
 from hardwire.verify.prover.framing import dated, empty_invariant, keep_only
-from hardwire.verify.prover.memory import Memory
-from hardwire.verify.prover.pieces import follows_in_pieces, step_in_pieces
+from hardwire.verify.prover.pieces import step_in_pieces
 from hardwire.verify.prover.plan import Attempt, Crowded, Goal, Plan, Stuck
-from hardwire.verify.prover.successors import Successors, Word
-from hardwire.verify.prover.widening import Table
+from hardwire.verify.prover.successors import Successors
+from hardwire.verify.prover.widening import Place, Table
 from hardwire.verify.specification import Demand
 
 _MOST_ROUNDS = 256
 _MOST_NODES = 500_000
+_MOST_TWINS = 256  # in a block, whose boxes are dense
 
 
-def close(goal: Goal, plan: Plan) -> Attempt:
-    return _Closure(goal, plan).run()
+class Closure:
+    """For proofs with no register and no stack cell. `MemoryClosure` adds those."""
 
-
-class _Closure:
     def __init__(self, goal: Goal, plan: Plan) -> None:
         self.goal, self.plan, self.alphabet = goal, plan, goal.machine.alphabet
         network = goal.equations.network
@@ -42,17 +39,18 @@ class _Closure:
         self.stepper = stepper_for(
             goal.equations, goal.arithmetic, self.invariant, goal.machine.counters
         )
-        self.successors = Successors(
-            goal.question, self.invariant, plan, bool(goal.equations.stack)
-        )
-        self.memory = Memory(self.stepper, self.successors, plan)
+        self.successors = Successors(goal, self.invariant, plan)
+        self.symbols = goal.symbols
+        places = {symbol: place for place, symbol in enumerate(self.symbols)}
+        self._classes = [places[symbol] for symbol in goal.alike]
+        self._edge_to = cache(lambda target: Edge((), 0, (target,)))
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
         self.crowd = len(network.units) + len(self.alphabet) + 32 + plan.nodes_a_view
         self.pending: dict[int, None] = {}  # nodes whose edges are missing or out of date
         self.judged: set[int] = set()  # nodes whose output is known to be right
         self.leaks: set[drift.Leak] = set()
-        self.kinds: dict[tuple[Word, tuple[float, ...]], int] = {}
-        self.topped: dict[int, set[int]] = defaultdict(set)  # stepped nodes, by their top's kind
+        self.keys: dict[int, Hashable] = {}  # each node's `_twin_key`, as it joined a block
+        self.edges: dict[Hashable, list[Edge]] = {}  # by those keys
         self.at: tuple[int, str | None] = 0, None  # the node and symbol being worked on
         self.wholly_wrong: Demand | None = None  # the answer that a whole box denies
 
@@ -62,11 +60,10 @@ class _Closure:
         except MayOverflow:
             self.invariant.max_length = -1
             return Attempt(self.invariant, self.leaks, "a sum may overflow on a start token")
-        self.pending[0], steps = None, 0
-        size, block = max(1, self.stepper.rows // len(self.alphabet)), [0]
+        self.pending[0], steps, block = None, 0, [0]
         failure: Stuck | None = None
         try:
-            while block := list(islice(self.pending, size)):
+            while block := self._next_block():
                 tick(f"proving: {len(self.nodes):,} nodes")
                 boxes = self.stepper.boxes([self.nodes[number] for number in block])
                 self._judge(block, boxes)
@@ -110,95 +107,65 @@ class _Closure:
                 self.wholly_wrong = expected[row]
             raise Stuck("the output may be wrong")
 
+    def _next_block(self) -> list[int]:
+        """The first pending nodes, enough to fill a batch. A twin takes no room in it."""
+        size, block = max(1, self.stepper.rows // len(self.symbols)), []
+        fresh: set[Hashable] = set()
+        for number in islice(self.pending, max(size, _MOST_TWINS)):
+            if (key := self._twin_key(number)) not in self.edges:
+                if len(fresh) == size and key not in fresh:
+                    break
+                fresh.add(key)
+            self.keys[number] = key
+            block.append(number)
+        return block
+
+    def _twin_key(self, number: int) -> Hashable:
+        """Equal for *twins*: nodes whose steps give the same boxes, at the same places."""
+        node = self.nodes[number]
+        with suppress(Stuck, LimitError):  # raised again in its turn, once the node is judged
+            if self.successors.matters(node.view):
+                views = self.successors.row(node.view)
+                return self.stepper.signature(node), views, self._later(node)
+        return number
+
+    def _later(self, node: Node) -> int:
+        return self._time(node.first + 1) if node.early else -1
+
     def _step(self, block: list[int], boxes: Batch) -> None:
-        views, successors = self.invariant.views, self.successors
-        pairs = [(row, a) for row in range(len(block)) for a in range(len(self.alphabet))]
-        sources = [self.nodes[block[row]].view for row, _ in pairs]
-
-        def taken(edges: list[int]) -> tuple[Batch, list[int]]:
-            tokens = [self.stepper.tokens[self.alphabet[pairs[e][1]]] for e in edges]
-            return boxes.rows(np.array([pairs[e][0] for e in edges])), tokens
-
-        def run(edges: list[int], cases: list[Case]) -> Batch:
-            (chosen, tokens), tops = taken(edges), [views[sources[e]].top for e in edges]
-            return step_in_pieces(self.stepper, chosen, cases, tops, tokens)
-
-        edges = list(range(len(pairs)))
-        updates: list[Updates] = [()] * len(pairs)
-        cases = [NO_REGISTERS] * len(pairs)
-        if self.goal.machine.counters:
-            asked = [(sources[e], self.alphabet[pairs[e][1]]) for e in edges]
-            updates = self.memory.updates(partial(run, edges), asked)
-            if not all(
-                keeps_stride(row, self.invariant, self.goal.machine) for row in set(updates)
-            ):
-                raise Stuck("a counter moves too far in one step")
-            split = [(e, case) for e in edges for case in successors.cases(sources[e], updates[e])]
-            edges, cases = [e for e, _ in split], [case for _, case in split]
-        results = run(edges, cases)
-        if self.plan.links:
-            chosen, tokens = taken(edges)
-            alike = follows_in_pieces(
-                self.stepper, chosen, cases, tokens, [updates[e] for e in edges]
-            )
-            for e in compress(edges, ~alike):
-                self.at = block[pairs[e][0]], self.alphabet[pairs[e][1]]
-                raise Stuck("the ReLU units may not count exactly")
-
+        """Nodes only ever grow, so edges that once held a node's steps hold those of its twins."""
+        keys, count = [self.keys[number] for number in block], len(self.symbols)
+        fresh = {key: row for row, key in enumerate(keys) if key not in self.edges}
+        changed: list[int] = []
+        if fresh:
+            tokens = [self.stepper.tokens[symbol] for symbol in self.symbols] * len(fresh)
+            chosen = boxes.rows(np.repeat(list(fresh.values()), count))
+            nothing = [NO_REGISTERS] * len(tokens), [0] * len(tokens)
+            results = step_in_pieces(self.stepper, chosen, *nothing, tokens)
+            places: list[Place] = []
+            for row in fresh.values():
+                self.at, node = (block[row], None), self.nodes[block[row]]
+                places += zip(self.successors.row(node.view), repeat(self._later(node)))
+            targets, changed = self.table.absorb(self.stepper.state(results), places)
+            made = map(self._edge_to, targets)
+            self.edges |= {key: self._spread(islice(made, count)) for key in fresh}
         for number in block:
             del self.pending[number]
-            self.topped[views[self.nodes[number].view].top].add(number)
-        pushed = self.memory.pushes(results)
-        pushes, rows, places = [0] * len(pairs), [], []
-        for row, (e, case) in enumerate(zip(edges, cases, strict=True)):
-            number, symbol = self.at = block[pairs[e][0]], self.alphabet[pairs[e][1]]
-            node, top = self.nodes[number], views[sources[e]].top
-            if value := pushed.get(row):
-                pushes[e] = self._kind(successors.word(sources[e], symbol), value, top)
-            for below in [pushes[e]] if pushes[e] else self.invariant.kinds[top].under:
-                if (
-                    self.plan.marker is not None
-                    and successors.survives(sources[e], symbol)
-                    and not may_be_on_top(
-                        self.invariant.kinds[below], updated(case.near, updates[e])
-                    )
-                ):
-                    continue
-                view = successors.after(sources[e], case, symbol, updates[e], pushes[e], below)
-                rows.append(row)
-                places.append((view, self._time(node.first + 1) if node.early else -1))
-        self.leaks |= self.stepper.leaks(
-            results, [updates[e] for e in edges], [pushes[e] for e in edges]
-        )
+        self._record(block, [list(self.edges[key]) for key in keys], changed)
 
-        targets, changed = self.table.absorb(
-            self.stepper.state(results).rows(np.array(rows)), places
-        )
+    def _spread(self, edges: Iterable[Edge]) -> list[Edge]:
+        """From an edge for each class of symbols to one for each symbol."""
+        return list(map(list(edges).__getitem__, self._classes))
+
+    def _record(self, block: list[int], edges: list[list[Edge]], changed: list[int]) -> None:
+        for number, row in zip(block, edges, strict=True):
+            self.nodes[number].edges = row
         self.pending |= dict.fromkeys(changed)
         self.judged.difference_update(changed)
-        listed: list[list[int]] = [[] for _ in pairs]
-        for row, target in zip(rows, targets, strict=True):
-            listed[edges[row]].append(target)
-        made = map(Edge, updates, pushes, map(tuple, listed))  # type: ignore[arg-type]
-        for number in block:
-            self.nodes[number].edges = list(islice(made, len(self.alphabet)))
         for number in changed:
             if self.table.crowd[self.nodes[number].view] > self.crowd or number > _MOST_NODES:
                 self.at = number, None
                 raise Crowded
-
-    def _kind(self, word: Word, value: Box, top: int) -> int:
-        kinds, lo, hi = self.invariant.kinds, tuple(value.lo.tolist()), tuple(value.hi.tolist())
-        cell = tuple(round((a + b) / (2 * self.plan.grid)) for a, b in zip(lo, hi, strict=True))
-        number = self.kinds.setdefault((word, cell), len(kinds))
-        if number == len(kinds):
-            kinds.append(CellKind(word, lo, hi, [], self.memory.counts(value)))
-        kind = kinds[number]
-        lo, hi = tuple(map(min, lo, kind.lo)), tuple(map(max, hi, kind.hi))
-        if (lo, hi) != (kind.lo, kind.hi) or top not in kind.under:
-            kinds[number] = CellKind(word, lo, hi, sorted({*kind.under, top}), kind.counts)
-            self.pending |= dict.fromkeys(sorted(self.topped.pop(number, ())))
-        return number
 
     def _attempt(self, failure: Stuck | None) -> Attempt:
         """Dates each node by its shortest path, and ends the claim before any unfinished one."""

@@ -7,8 +7,9 @@ from msgspec import structs
 
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
-from hardwire.verify.prover.fixpoint import close
+from hardwire.verify.prover.fixpoint import Closure
 from hardwire.verify.prover.links import observed_links
+from hardwire.verify.prover.memory_fixpoint import MemoryClosure
 from hardwire.verify.prover.plan import Attempt, Goal, Plan
 
 _TOLERANCES = (2**-20, 2**-12, 2**-8, 2**-6, 2**-4, 0.125, 0.1875, 0.25, 0.3125, 0.375, 0.5)
@@ -17,6 +18,11 @@ _GRIDS = (8, 1, 2**-1, 2**-2, 2**-3, 2**-4, 2**-6, 2**-8)
 _REFINING_WORK = 2**20  # coordinates of boxes stepped in one attempt
 _COUNTING = "a cell may outgrow the integers that the dtype holds"
 _DRIFTING = "the gates are not exact, and the memory may drift too far"
+
+
+def close(goal: Goal, plan: Plan) -> Attempt:
+    has_memory = goal.machine.counters or goal.equations.stack
+    return (MemoryClosure if has_memory else Closure)(goal, plan).run()
 
 
 def attempts(goal: Goal) -> Iterator[list[Attempt]]:

@@ -7,8 +7,8 @@ import numpy as np
 from hardwire.automata.semantics.interpreter import Config, Configs, OutOfSight
 from hardwire.verify.checker.certificate import ConfigView, Invariant, View
 from hardwire.verify.checker.views import Case, Updates, Views, updated
-from hardwire.verify.prover.plan import Plan, Stuck
-from hardwire.verify.specification import Demand, Question
+from hardwire.verify.prover.plan import Goal, Plan, Stuck
+from hardwire.verify.specification import Demand
 
 Word = tuple[str, ...]
 
@@ -16,33 +16,32 @@ _MOST_IN_HAND = 24
 _DEEPER = "the machine looks deeper into its stack than the network shows"
 
 
-def _scope(configs: Configs) -> tuple[ConfigView, ...]:
+def _in_hand(configs: Configs) -> tuple[ConfigView, ...]:
     return tuple(sorted(ConfigView(config.state, config.stack.word(), ()) for config in configs))
 
 
 class Successors:
     """Keeps the invariant's list of views, and answers by their numbers."""
 
-    def __init__(
-        self, question: Question, invariant: Invariant, plan: Plan, has_stack: bool
-    ) -> None:
-        machine = question.machine
-        self.views, self.plan, self._all = Views(question, invariant), plan, invariant.views
+    def __init__(self, goal: Goal, invariant: Invariant, plan: Plan) -> None:
+        machine = goal.machine
+        self.views, self.plan, self._all = Views(goal, invariant), plan, invariant.views
         self._numbers: dict[View, int] = {}
         self._scales = [plan.scales.get(counter, 1) for counter in machine.counters]
         # With no stack to mirror it, the machine's is unrolled: a few levels are all that can help.
-        self._most_in_hand = _MOST_IN_HAND if has_stack else 3
+        self._most_in_hand = _MOST_IN_HAND if goal.equations.stack else 3
         self.expected = cache(self._expected)
         self.matters = cache(lambda view: self.views.matters(self._all[view]))
         self.cases = cache(lambda view, updates: self.views.cases(self._all[view], updates))
         self.effects, self.word = cache(self._effects), cache(self._word)
         self.after, self.survives = cache(self._after), cache(self._survives)
+        self.row, self._view_at = cache(self._row), cache(self._view_of_point)
 
     def start(self) -> int:
         counters = tuple((scale, 0) for scale in self._scales)
         alive = self.views.alive(self.views.interpreter.start)
         configs = tuple(sorted(ConfigView(config.state, (), counters) for config in alive))
-        scope = _scope(self.views.within.start) if self.views.within else ()
+        scope = _in_hand(self.views.within.start) if self.views.within else ()
         return self._number(View(configs, (0,) * len(counters), 0, scope))
 
     def _number(self, view: View) -> int:
@@ -52,6 +51,21 @@ class Successors:
             self._numbers[view] = len(self._all)
             self._all.append(view)
         return self._numbers[view]
+
+    def _row(self, number: int) -> tuple[int, ...]:
+        """The view after each class of symbols, where views are points of the machine's table."""
+        row = self.views.transitions.row(self.views.point(self._all[number]))
+        return tuple(map(self._view_at, row))
+
+    def _view_of_point(self, point: int) -> int:
+        configs, scope = map(_in_hand, self.views.transitions.points[point])
+        for held in configs:
+            self._require_room(held.hand)
+        return self._number(View(configs, (), 0, scope))
+
+    def _require_room(self, hand: Word) -> None:
+        if len(hand) > self._most_in_hand and not self.views.machine.is_finite:
+            raise Stuck("the network's stack does not keep up with the machine's")
 
     def _expected(self, view: int) -> Demand:
         try:
@@ -102,12 +116,11 @@ class Successors:
             stack = config.stack.word()
             if stack[: len(cells)] != cells:
                 raise Stuck("the network's stack does not mirror the machine's")
-            if len(stack) - len(cells) > self._most_in_hand and not self.views.machine.is_finite:
-                raise Stuck("the network's stack does not keep up with the machine's")
+            self._require_room(stack[len(cells) :])
             counters = self._counters(number, symbol, updates, config.counters, registers)
             configs.append(ConfigView(config.state, stack[len(cells) :], counters))
         within = self.views.within
-        scope = _scope(within.step(self.views.scope(view), symbol)) if within else ()
+        scope = _in_hand(within.step(self.views.scope(view), symbol)) if within else ()
         target = View(tuple(sorted(configs)), self.views.clipped(registers), top, scope)
         if any(case.away) and not self.views.follows(view, case, symbol, updates, push, target):
             raise Stuck("a cell forgets a count that the machine keeps")

@@ -5,10 +5,11 @@ that overrides the methods of the last group.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import chain
 from operator import add
 
+import msgspec
 import numpy as np
 
 from hardwire.networks.dtypes import Arithmetic, Array
@@ -18,6 +19,7 @@ from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.checker.memory.drift import Leak
+from hardwire.verify.checker.symmetry import first_alike
 from hardwire.verify.checker.views import Case, Updates
 
 
@@ -36,14 +38,14 @@ class Stepper:
     ) -> None:
         self.equations, self.invariant, self.kernel = equations, invariant, Intervals(arithmetic)
         self.rest = _box(*invariant.rest)
-        self.tokens = dict(zip(equations.network.alphabet, equations.network.tokens, strict=True))
+        self.tokens = equations.tokens
         links = invariant.links
         self.linked = equations.cells[[link.cell for link in links]]  # their places in the state
         self.registers = [counters.index(link.counter) for link in links]
         self.lines = np.array([(link.slope, link.offset) for link in links]).reshape(-1, 2).T
         # Few nodes keep the hull of a batch tight, which matters only where there are many units.
-        symbols = len(equations.network.alphabet)
-        self.rows = min(4096, 48 * symbols if equations.network.hidden > 48 else 4096)
+        symbols, units = len(equations.network.alphabet), equations.network.hidden
+        self.rows = min(4096 if units <= 256 else 256, 48 * symbols if units > 48 else 4096)
         self.rows = self.rows if symbols <= 1024 else 256  # their one-hot tokens are dense
 
     def initial(self) -> Batch:
@@ -57,13 +59,27 @@ class Stepper:
         return boxes
 
     def boxes(self, nodes: Sequence[Node]) -> Batch:
+        firsts, copies = np.unique(first_alike(map(id, nodes)), return_inverse=True)
+        nodes = [nodes[first] for first in firsts.tolist()]
         at = np.fromiter(chain.from_iterable(node.at for node in nodes), np.int64)
         columns, places = np.unique(at, return_inverse=True)
         rows = np.repeat(np.arange(len(nodes)), [len(node.at) for node in nodes])
         given = _box([v for node in nodes for v in node.lo], [v for node in nodes for v in node.hi])
         part = Box(*(np.tile(end[columns], (len(nodes), 1)) for end in self.rest))
         part.lo[rows, places], part.hi[rows, places] = given
-        return Batch(self.rest, columns, part)
+        return Batch(self.rest, columns, part if len(nodes) == len(copies) else part.at(copies))
+
+    def signature(self, node: Node) -> bytes:
+        """Equal only for boxes that differ by exchanging coordinates that act alike."""
+        classes = [self._classes[at] for at in node.at]
+        return msgspec.msgpack.encode(sorted(zip(classes, node.lo, node.hi, strict=True)))
+
+    @cached_property
+    def _classes(self) -> list[int]:
+        own = np.full(len(self.rest.lo), -1)
+        own[self.linked] = self.linked
+        ends = (end.tolist() for end in self.rest)
+        return first_alike(zip(self.equations.alike, own.tolist(), *ends, strict=True))
 
     def inputs(
         self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int], tokens: Sequence[int]

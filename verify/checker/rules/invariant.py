@@ -1,8 +1,8 @@
 """The checker: an invariant holds at the start, each symbol keeps it, and it gives the output."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from hardwire.verify.checker.memory.stack import may_be_on_top, tally_updates
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.wellformed import check_form
 from hardwire.verify.checker.setting import Setting
-from hardwire.verify.checker.views import Case, Updates, Views, updated
+from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, Views, updated
 
 
 class Step(NamedTuple):
@@ -32,12 +32,21 @@ class Step(NamedTuple):
     target: Node
 
 
+class _Fan(NamedTuple):
+    """The steps from a node, with each of their parts in a tuple."""
+
+    cases: tuple[Case, ...]
+    symbols: tuple[str, ...]
+    edges: tuple[Edge, ...]
+    targets: tuple[int, ...]
+
+
 class NodeChecker(Checker[Invariant]):
     def __init__(self, invariant: Invariant, setting: Setting) -> None:
         super().__init__(invariant, setting)
         check_form(invariant, setting)
         self.leaks: set[drift.Leak] = set()  # that `check` has allowed for
-        self.views = Views(setting.question, invariant)
+        self.views = Views(setting, invariant)
         self.stepper = stepper_for(
             setting.equations, self.arithmetic, invariant, self.machine.counters
         )
@@ -47,11 +56,13 @@ class NodeChecker(Checker[Invariant]):
         self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
         self._tallies = any(kind.counts for kind in invariant.kinds)
         self._successors = cache(self._machine_successors)
+        self._point = cache(lambda view: self.views.point(invariant.views[view]))
+        self._alike, self._symbols = setting.alike, setting.symbols
 
     def check(self) -> None:
         try:
             self._check_start()
-            outputs, steps = iter(self.outputs()), self.steps()
+            outputs, steps = iter(self.outputs()), self.steps(once=True)
             while nodes := list(islice(outputs, 512)):
                 self._check_outputs(nodes)
             while block := list(islice(steps, self.stepper.rows)):
@@ -96,23 +107,45 @@ class NodeChecker(Checker[Invariant]):
         for row in np.flatnonzero(~right).tolist():
             raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
 
-    def steps(self) -> Iterator[Step]:
-        """Every step that the network must make, once the machine's side of it has been checked."""
-        nodes = self.proof.nodes
+    def steps(self, once: bool = False) -> Iterator[Step]:
+        """Every step that the network must make, once the machine's side of it has been checked.
+
+        With `once`, just one of those that act alike and lead into the same node.
+        """
+        nodes, symbols = self.proof.nodes, self._alike if once else self.machine.alphabet
+        fan_of = cache(lambda view, edges: self._fan(view, zip(symbols, edges, strict=True)))
+        given = set()
         for node in nodes:
             if node.first >= self.length or not self._matters(node.view):
                 continue
+            tick("checking the proof")
             if len(node.edges) != len(self.machine.alphabet):
                 raise Rejected(f"an edge is missing in {self.where(node)}")
-            for symbol, edge in zip(self.machine.alphabet, node.edges, strict=True):
-                views = tuple(nodes[target].view for target in edge.targets)
-                for case, n in self._successors(node.view, symbol, edge.updates, edge.push, views):
-                    target = nodes[edge.targets[n]]
-                    if target.first > node.first + 1 or (
-                        target.early and not (node.early and target.first == node.first + 1)
-                    ):
-                        raise Rejected(f"the lengths do not add up in {self.where(node, symbol)}")
-                    yield Step(node, case, symbol, edge, target)
+            fan = fan_of(node.view, tuple(node.edges))
+            targets, later = [nodes[target] for target in fan.targets], node.first + 1
+            for symbol, target in zip(fan.symbols, targets, strict=True):
+                if target.first > later or (
+                    target.early and not (node.early and target.first == later)
+                ):
+                    raise Rejected(f"the lengths do not add up in {self.where(node, symbol)}")
+            obligations = self.stepper.signature(node), self.proof.views[node.view].top, fan
+            if not (once and obligations in given):
+                given.add(obligations)
+                yield from map(Step, repeat(node), fan.cases, fan.symbols, fan.edges, targets)
+
+    def _fan(self, view: int, moves: Iterable[tuple[str, Edge]]) -> _Fan:
+        nodes, steps = self.proof.nodes, []
+        row = self.views.transitions.row(self._point(view)) if self.views.are_points else ()
+        after = dict(zip(self._symbols, row, strict=False))
+        for symbol, edge in dict.fromkeys(moves):
+            only = edge.targets[0] if symbol in after and len(edge.targets) == 1 else None
+            if only is not None and after[symbol] == self._point(nodes[only].view):
+                steps.append((NO_REGISTERS, symbol, edge, only))  # the table settles it
+                continue
+            views = tuple(nodes[target].view for target in edge.targets)
+            for case, n in self._successors(view, symbol, edge.updates, edge.push, views):
+                steps.append((case, symbol, edge, edge.targets[n]))
+        return _Fan(*zip(*steps, strict=True)) if steps else _Fan((), (), (), ())
 
     def _machine_successors(
         self, source: int, symbol: str, updates: Updates, push: int, targets: tuple[int, ...]
