@@ -1,5 +1,6 @@
 """The machine's side of a proof: what a view stands for, by the machine's own interpreter."""
 
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -51,10 +52,11 @@ class Views:
         self.transitions = setting.transitions(self._doomed)
         # With no register and no cell, a view stands for one point of the machine's table.
         self.are_points = not (self.machine.counters or setting.equations.stack)
+        self._position = cache(self._position_of)
 
     def point(self, view: View) -> int:
-        scope = self.scope(view) if self.within else frozenset()
-        return self.transitions.number(self.configs(view, (), EMPTY), scope)
+        configs, scope = self._position(view)
+        return self.transitions.number(configs, scope if self.within else frozenset())
 
     def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(max(-self.invariant.clip, min(self.invariant.clip, r)) for r in registers)
@@ -136,7 +138,7 @@ class Views:
         counters = view.configs[0].counters if view.configs else ()
         return tuple(a * b for (a, _), b in zip(counters, self.whole(view).away, strict=False))
 
-    def _position(self, view: View) -> Position:
+    def _position_of(self, view: View) -> Position:
         configs = self.configs(view, view.registers, self.cells(view))
         return configs, self.scope(view) if self.within else True
 

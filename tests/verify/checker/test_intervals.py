@@ -113,3 +113,15 @@ def test_selftest_notices_a_false_assumption(claim):
     if "error" in claim:
         bold = replace(bold, bits=53)  # or the rounding of each box would cover the error
     assert any(measurement.failures for measurement in measure(bold))
+
+
+@pytest.mark.parametrize("units", [3, 200])  # a small matrix is held dense, and a large one sparse
+def test_a_batch_of_whole_inputs_gives_the_true_sums(units):
+    rng = np.random.default_rng(units)
+    weights = rng.integers(-9, 10, (units, units)) * (rng.random((units, units)) < 0.5) / 4
+    base, part = rng.integers(-3, 4, units) * 1.0, rng.integers(-3, 4, (5, 2)) * 1.0
+    x = Batch(Box(base, base), np.array([2, 0]), Box(part, part))
+    rows = np.arange(1, units)
+    box = Intervals(DTYPES["float32"]).affine(Sums(csr_array(weights)), rows, x)
+    assert (box.lo == box.hi).all()
+    assert (box.lo == x.dense(range(units)).lo @ weights[rows].T).all()

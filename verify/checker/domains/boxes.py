@@ -64,9 +64,8 @@ class Batch:
     def __add__(self, other: "Batch") -> "Batch":
         """Each box with the other's coordinates after its own."""
         columns = np.concatenate([self.columns, other.columns + len(self.base.lo)])
-        return Batch(
-            side_by_side(self.base, other.base), columns, side_by_side(self.part, other.part)
-        )
+        part = side_by_side(self.part, other.part) if len(other.columns) else self.part
+        return Batch(side_by_side(self.base, other.base), columns, part)
 
     def rows(self, rows: Array) -> "Batch":
         return Batch(self.base, self.columns, self.part.at(rows))
@@ -79,10 +78,14 @@ class Batch:
     def dense(self, columns: Array | range) -> Box:
         """The coordinates at `columns`, as (rows, len(columns))."""
         columns = np.asarray(columns, np.int64)
+        if np.array_equal(columns, self.columns):
+            return self.part
         place = np.full(len(self.base.lo), -1)
         place[self.columns] = np.arange(len(self.columns))
         fixed = np.flatnonzero(place[columns] < 0)
         place = place[columns]
+        if not len(fixed):
+            return Box(*(end.take(place, 1) for end in self.part))
         place[fixed] = len(self.columns) + np.arange(len(fixed))
         shape = len(self), len(fixed)
         rest = Box(*(np.broadcast_to(end[columns[fixed]], shape) for end in self.base))

@@ -82,6 +82,8 @@ class Intervals:
         shared = sums.used.copy()
         shared[x.columns] = False
         base = Box(*(np.where(shared, end, 0)[None] for end in x.base))
+        if (whole := self._whole_sums(sums, rows, base, x)) is not None:
+            return Box(whole, whole)
         largest = base.size.max()
         totals = _totals([part[rows] for part in sums.small] or _parts(sums.matrix[rows]), base)
         for group in sums.groups:
@@ -98,8 +100,7 @@ class Intervals:
 
         # No partial sum is larger than all the positive terms, or all the negative ones. If they
         # are whole multiples of the quantum and few enough to fit the significand, none is rounded.
-        partial, quantum = np.maximum(up, down), sums.quantum[rows]
-        room = quantum * 2.0 ** min(self.arithmetic.bits, 52) * (quantum >= self._tiny)
+        partial, room = np.maximum(up, down), self._room(sums.quantum[rows])
         exact = (terms == 0) | ((fractions == 0) & (partial <= room))
         error: Array = np.zeros(1)
         if not exact.all():
@@ -113,6 +114,25 @@ class Intervals:
             raise MayOverflow
         ends = least_up - down - error, up - least_down + error
         return Box(*(np.broadcast_to(end, (len(x), len(rows))) for end in ends))
+
+    def _whole_sums(self, sums: Sums, rows: Array, base: Box, x: Batch) -> Array | None:
+        """The sums, if the inputs are such small integers that no runtime rounds, and nor do we."""
+        used = sums.used[x.columns]
+        part = x.part if used.all() else x.part.only(used)
+        if not all(
+            np.array_equal(lo, hi) and (lo == np.floor(lo)).all() for lo, hi in (base, part)
+        ):
+            return None
+        largest = max(np.abs(box.lo).max(initial=1) for box in (base, part))
+        room = np.minimum(self._room(sums.quantum[rows]), self.arithmetic.largest)
+        if not (largest <= self.arithmetic.largest and (sums.weight[rows] * largest <= room).all()):
+            return None
+        matrix = sums.small[0][rows] - sums.small[1][rows] if sums.small else sums.matrix[rows]
+        return np.asarray(part.lo @ matrix[:, x.columns[used]].T + matrix @ base.lo[0], order="C")
+
+    def _room(self, quantum: Array) -> Array:
+        """How large a sum of whole multiples of `quantum` may grow with no rounding."""
+        return np.asarray(quantum * 2.0 ** min(self.arithmetic.bits, 52) * (quantum >= self._tiny))
 
     def tanh(self, x: Box) -> Box:
         lo, hi = self._squash(np.tanh, x, -1, self._exact.tanh_one, self._exact.tanh_one)

@@ -63,7 +63,7 @@ class NodeChecker(Checker[Invariant]):
         try:
             self._check_start()
             outputs, steps = iter(self.outputs()), self.steps(once=True)
-            while nodes := list(islice(outputs, 512)):
+            while nodes := list(islice(outputs, min(512, self.stepper.rows))):
                 self._check_outputs(nodes)
             while block := list(islice(steps, self.stepper.rows)):
                 self.leaks |= self._check_steps(block)
