@@ -42,6 +42,7 @@ class Problem:
     wanted: int = 1  # counterexamples
     seed: int = 0
     resources: Resources = Resources()
+    _original: "Problem | None" = None  # whose subject a thread's copy shares
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Whatever has been built to run it stays behind."""
@@ -68,14 +69,14 @@ class Problem:
     @cached_property
     def subject(self) -> Subject:
         """Making a network's subject imports torch, so it waits for a use."""
+        if self._original:
+            return self._original.subject
         return self.candidate.subject(self.question, self.alphabet, self.min_length)
 
     def for_thread(self) -> "Problem":
         """A copy with machines of its own, as their engines grow while they run."""
-        copy = replace(self, question=replace(self.question))
-        if not self.candidate.machine:
-            vars(copy)["subject"] = self.subject
-        return copy
+        shared = None if self.candidate.machine else self
+        return replace(self, question=replace(self.question), _original=shared)
 
     def spell(self, symbols: Array) -> String:
         return tuple(self.alphabet[symbol] for symbol in symbols.tolist())

@@ -9,7 +9,7 @@ _Size = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class Audit(msgspec.Struct, forbid_unknown_fields=True):
-    """How an engine's logits have compared with the stock module's."""
+    """How an engine's logits have compared with the network's equations."""
 
     engine: str = ""
     deviation: _Size = 0.0  # the largest difference
@@ -49,6 +49,6 @@ class Progress(msgspec.Struct, forbid_unknown_fields=True):
         if self.on_stock is not None:
             notes.append(
                 f"from length {self.on_stock + 1:,}, {audit.engine}, within {audit.deviation:.2g} "
-                f"of stock torch on the {audit.compared:,} strings that ran on both"
+                f"of the network's equations in float64 on {audit.compared:,} strings"
             )
         return "".join(f"; {note}" for note in notes)

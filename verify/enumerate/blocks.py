@@ -113,7 +113,7 @@ class Block:
 
     def _slack(self, margin: Array) -> Array:
         slack = np.broadcast_to(self.subject.slack(self.states), len(self))
-        return sharpen(self.findings, self.strings, np.full(len(self), self.length), margin, slack)
+        return sharpen(self.subject, self.strings, np.full(len(self), self.length), margin, slack)
 
     def walk(self, first: int, last: int, size: int) -> None:
         """Judges every extension whose length is from `first` to `last`."""

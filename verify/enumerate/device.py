@@ -1,6 +1,7 @@
 """The engine that runs a network's twins on a GPU, a level of many subtrees at a time."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -8,7 +9,8 @@ import torch
 from hardwire.base.errors import HardwireError
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
-from hardwire.verify.subjects.rounding import Rounding
+from hardwire.networks.runtime import Runtime
+from hardwire.verify.subjects.rounding import Rounding, sharper
 from hardwire.verify.subjects.twins import Twins
 
 _VALUES = 2**25  # in the states of one level
@@ -25,6 +27,7 @@ class Device:
     def __init__(self, network: Network, alphabet: Sequence[str], device: str) -> None:
         self.name = f"torch on {device} with TF32 off"
         self._network, self._twins = network, Twins(Rounding(network), device)
+        self._device = device
         self._order = np.array([network.alphabet.index(symbol) for symbol in alphabet])
 
     def subtrees(self, roots: Array, depth: int) -> Iterator[tuple[Array, Array]]:
@@ -33,6 +36,16 @@ class Device:
         size = max(1, _VALUES // (width * symbols**depth))
         for begin in range(0, len(roots), size):
             yield self._below(roots[begin : begin + size], depth)
+
+    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+        used, index = np.unique(lengths, return_inverse=True)
+        moved = np.stack([copy.prefixes(self._order[symbols], used) for copy in self._copies])
+        return sharper(moved[:, np.arange(len(symbols)), index], slack)
+
+    @cached_property
+    def _copies(self) -> list[Runtime]:
+        rounding = Rounding(self._network)
+        return [Runtime(copy, self._device) for copy in (rounding.twins[0], *rounding.copies())]
 
     def _below(self, roots: Array, depth: int) -> tuple[Array, Array]:
         twins, count = self._twins, len(roots)

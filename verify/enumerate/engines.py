@@ -28,6 +28,9 @@ class Engine(Protocol):
         of the alphabet. The arrays may be overwritten once the next are asked for.
         """
 
+    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+        """As `Subject.sharpened`, around this engine's own scores."""
+
 
 def is_known(network: Network) -> bool:
     """Whether its step is a function of its state and the symbol that is spelled out here."""

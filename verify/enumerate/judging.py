@@ -6,7 +6,9 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
+from hardwire.verify.enumerate.engines import Engine
 from hardwire.verify.findings import Findings, margins, mistakes
+from hardwire.verify.subjects.interface import Subject
 
 _FEWEST = 8  # strings in a batch. For fewer, torch takes other kernels, which are tried in turn.
 _SMALL = (1, 2, 3)
@@ -14,7 +16,7 @@ _SAFETY = 2  # a margin must be this many times what the ways of running differ 
 
 
 def sharpen(
-    findings: Findings,
+    subject: Subject | Engine,
     strings: Callable[[Array], Array],
     lengths: Array,
     margin: Array,
@@ -24,7 +26,7 @@ def sharpen(
     rows = np.flatnonzero((margin >= 0) & (margin <= slack) & np.isfinite(slack))
     if len(rows):
         slack = slack.astype(np.float64)
-        slack[rows] = findings.problem.subject.sharpened(strings(rows), lengths[rows], slack[rows])
+        slack[rows] = subject.sharpened(strings(rows), lengths[rows], slack[rows])
     return slack
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.verify.enumerate.blocks import Block, Trail
+from hardwire.verify.enumerate.shortcut import root_for_kernels
 from hardwire.verify.findings import Findings
 
 _TRIAL = 2**12  # a level may grow to this many strings before merging has to pay
@@ -29,6 +30,8 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
 
     None if nothing is left.
     """
+    if root := root_for_kernels(findings, max_length):
+        return root
     problem = findings.problem
     level = Block.empty_string(findings, problem.subject.measured)
     size, seen, merges, pays = block_size(findings), set[Hashable](), _can_merge(findings), False

@@ -28,9 +28,9 @@ from hardwire.verify.progress import Audit
 _SMALL = 2**16  # strings that are not worth starting an engine or a worker for
 _STAGE_BITS, _SUBTREE_BITS = 5, 10.6  # logarithms: of a stage's growth, and of a root's leaves
 _ROOTS = 64  # a task has a multiple of this many, which fills the kernels' lanes
-_TASK_STRINGS, _TASK_WORK = 2**21, 2**33  # the most strings, and strings times weights
+_TASK_STRINGS, _TASK_WORK = 2**21, 2**34  # the most strings, and strings times weights
 _FEWEST_TASKS = 8  # of a stage that has the roots for them
-STRAYED = "another engine strayed from it, so nothing else was relied on"
+STRAYED = "another engine strayed from the network's equations, so nothing else was relied on"
 
 
 def _weights(network: Network | None) -> int:
@@ -80,7 +80,7 @@ class _Sweep:
                 last -= 1
             began = time.monotonic()
             strings = len(level) * self.symbols ** min(64, last - level.length)
-            if strings * max(1, self.weights >> 16) <= _SMALL:
+            if level.states is not None and strings * max(1, self.weights >> 16) <= _SMALL:
                 level.walk(done + 1, last, block_size(findings))
             elif self._stage(done + 1, last):
                 # The first large stage is slowed by starting up, and by another engine.
@@ -91,9 +91,10 @@ class _Sweep:
             findings.reach(done := last)
 
     def _stage(self, first: int, last: int) -> bool:
-        """False if the engine strayed from the stock module, and its work is void."""
+        """False if the engine strayed from the equations, and its work is void."""
         findings, progress, pool = self.findings, self.progress, self.workers
-        length = max(self.level.length, last - self.depth)
+        # Planning a subtree takes time too, so a small stage gets shallow ones.
+        length = max(self.level.length, last - self.depth, min(first - 1, last // 2))
         strings = min(_TASK_STRINGS, _TASK_WORK // self.weights)
         total = len(self.level) * self.symbols ** min(64, length - self.level.length)
         count = min(strings // (2 * self.symbols ** (last - length)), total // _FEWEST_TASKS)

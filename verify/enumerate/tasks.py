@@ -18,6 +18,7 @@ from hardwire.verify.enumerate.merging import block_size
 from hardwire.verify.findings import Findings, Witness, margins
 from hardwire.verify.problem import Problem
 from hardwire.verify.progress import Audit
+from hardwire.verify.subjects.equations import Equations
 
 _SAMPLE = 32  # of a task's longest strings, which show that an engine runs the right network
 _CLOSE_SHARE = 1 / 32  # if more are close, running them whole costs more than sharing prefixes
@@ -42,7 +43,7 @@ class Report:
     doubts: list[str] = field(default_factory=list)
     audit: Audit = field(default_factory=Audit)  # it names no engine if only the stock module ran
     remark: str = ""  # on why that was so
-    strayed: bool = False  # an engine's score was further from the stock one than its slack
+    strayed: bool = False  # an engine's score was further from the equations' than its slack
 
 
 class Job:
@@ -63,38 +64,49 @@ class Job:
             return ""
         return engine_for(problem.network, problem.alphabet, problem.resources.device)
 
+    @cached_property
+    def _equations(self) -> Equations:
+        assert self._problem.network
+        return Equations(self._problem.network, self._problem.alphabet)
+
     def run(self, task: Task) -> Report:
         if not hasattr(self._mine, "answers"):
             mine = self._mine.problem = self._problem.for_thread()
             self._mine.answers = Answers(mine.key, len(mine.alphabet))
-        findings, report, settled = Findings(self._mine.problem), Report(), False
+        findings, report = Findings(self._mine.problem), Report()
         findings.allowance, findings.merged, findings.covered = self._settings
         findings.crowded = task.crowded
         engine = self._engine if task.on_engine else ""
         if isinstance(engine, str):
             report.remark = engine
+            _walk(findings, task)
         elif picked := _pick(findings, task, engine, self._mine.answers):
-            report.audit.engine, settled = engine.name, True
-            _rerun(findings, task, picked, report)
-        for begin in range(0, 0 if settled else len(task.roots), size := block_size(findings)):
-            subject = (
-                findings.problem.subject
-                if findings.crowded <= task.first
-                else findings.problem.subject.measured
-            )
-            roots = Block.of(findings, subject, task.roots[begin : begin + size])
-            roots.walk(task.first, task.last, size)
+            report.audit.engine = engine.name
+            _audit(self._equations, picked, report)
+            _settle(findings, engine, picked)
+        else:
+            _walk(findings, task)
         report.witnesses = sorted(findings.witnesses.values(), key=lambda w: len(w.string))
         report.doubted, report.crowded = findings.doubted, findings.crowded
         report.doubts = findings.notes
         return report
 
 
-class _Picked(NamedTuple):
-    """The strings of a task that are to run on the stock module, and what an engine gave them."""
+def _walk(findings: Findings, task: Task) -> None:
+    """Runs all of it on the stock module."""
+    subject, size = findings.problem.subject, block_size(findings)
+    for begin in range(0, len(task.roots), size):
+        measured = subject if findings.crowded <= task.first else subject.measured
+        roots = Block.of(findings, measured, task.roots[begin : begin + size])
+        roots.walk(task.first, task.last, size)
 
-    endings: Array  # numbered as in `Engine.subtrees`
-    roots: Array
+
+class _Picked(NamedTuple):
+    """The strings of a task that are to run again, and what an engine gave them."""
+
+    strings: Array  # padded, shortest first
+    lengths: Array
+    sampled: Array  # whether each is in the sample
     scores: Array
     signs: Array
     slack: Array
@@ -119,14 +131,22 @@ def _pick(findings: Findings, task: Task, engine: Engine, answers: Answers) -> _
         if (allowed := allowed - np.count_nonzero(chosen)) < 0:
             return None
         here = (begin <= sampled[1]) & (sampled[1] < begin + lanes)
-        chosen[sampled[0][here], sampled[1][here] - begin] = True
-        endings, roots = np.divmod(np.flatnonzero(chosen), lanes)
+        drawn = sampled[0][here] * lanes + sampled[1][here] - begin
+        chosen.flat[drawn] = True
+        endings, roots = np.divmod(numbers := np.flatnonzero(chosen), lanes)
         slack = np.broadcast_to(slack, chosen.shape)[endings, roots]
         at = endings, slice(None), roots
-        picked.append((endings + skipped, roots + begin, scores[at], signs[at], slack))
+        about = np.isin(numbers, drawn), scores[at], signs[at], slack
+        picked.append((endings + skipped, roots + begin, *about))
         begin += lanes
     assert begin == count
-    return _Picked(*map(np.concatenate, zip(*picked, strict=True)))
+    endings, roots, *found = map(np.concatenate, zip(*picked, strict=True))
+    symbols, added = len(findings.problem.alphabet), starts.searchsorted(endings, "right")
+    padded = (endings - starts[added - 1]) * symbols ** (depth - added)
+    digits = padded[:, None] // symbols ** np.arange(depth)[::-1] % symbols
+    order = np.lexsort((endings, roots, added))
+    columns = np.hstack([task.roots[roots], digits]), length + added, *found
+    return _Picked(*(column[order] for column in columns))
 
 
 def _starts(findings: Findings, task: Task) -> Array:
@@ -135,28 +155,24 @@ def _starts(findings: Findings, task: Task) -> Array:
     return np.cumsum([0, *(len(findings.problem.alphabet) ** n for n in range(1, depth + 1))])
 
 
-def _rerun(findings: Findings, task: Task, picked: _Picked, report: Report) -> None:
-    """Judges them on the stock module, shortest first, and holds the engine to its slack."""
-    symbols = len(findings.problem.alphabet)
-    starts = _starts(findings, task)
-    start = task.roots.shape[1]
-    depth, added = task.last - start, starts.searchsorted(picked.endings, "right")
-    order = np.lexsort((picked.endings, picked.roots, added))
-    for rows in np.array_split(order, -(-len(order) * task.last // (8 * block_size(findings)))):
-        if not len(rows) or (lengths := start + added[rows])[0] > findings.sought:
-            continue
-        endings, roots, scores, signs, slack = (column[rows] for column in picked)
-        padded = (endings - starts[added[rows] - 1]) * symbols ** (depth - added[rows])
-        digits = padded[:, None] // symbols ** np.arange(depth)[::-1] % symbols
-        strings = np.hstack([task.roots[roots], digits])
-        used, index = np.unique(lengths, return_inverse=True)
-        real = findings.problem.subject.along(strings, used)[np.arange(len(rows)), index]
-        off, finite = np.abs(scores - real).max(1), np.isfinite(slack)
-        report.strayed |= not (off <= slack)[finite].all()
-        report.audit.include(Audit("", float(off[finite].max(initial=0)), len(rows)))
-        slack = np.where(lengths < findings.crowded, slack, -np.inf)
-        slack = sharpen(findings, strings.__getitem__, lengths, margins(signs, real), slack)
-        for length in used.tolist():
+def _audit(equations: Equations, picked: _Picked, report: Report) -> None:
+    rows = picked.sampled & np.isfinite(picked.slack)
+    exact = equations.scores(picked.strings[rows], picked.lengths[rows])
+    off = np.abs(picked.scores[rows] - exact).max(1)
+    report.strayed = not (off <= picked.slack[rows]).all()
+    report.audit.include(Audit("", float(off.max(initial=0)), len(off)))
+
+
+def _settle(findings: Findings, engine: Engine, picked: _Picked) -> None:
+    """What is wrong, or still in doubt with a sharper slack, goes to the stock module."""
+    strings, lengths, _, scores, signs, slack = picked
+    margin = np.where(np.isnan(scores + signs).any(1), np.nan, margins(signs, scores))
+    slack = sharpen(engine, strings.__getitem__, lengths, margin, slack)
+    doubtful = ~(margin > slack) & (margin != np.inf)
+    for length in np.unique(lengths[doubtful]).tolist():
+        every, subject = np.flatnonzero(doubtful & (lengths == length)), findings.problem.subject
+        for rows in np.array_split(every, -(-len(every) // block_size(findings))):
             if length <= findings.sought:
-                whole = strings[some := lengths == length, :length]
-                judge(findings, whole.__getitem__, signs[some], real[some], slack[some])
+                real = subject.whole(whole := strings[rows, :length])
+                doubt = np.inf if length < findings.crowded else -np.inf
+                judge(findings, whole.__getitem__, signs[rows], real, np.full(len(rows), doubt))

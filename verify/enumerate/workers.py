@@ -173,17 +173,19 @@ def _local(shared: _S, count: int) -> Iterator[Workers[_S]]:
     if count == 1:
         yield Workers(shared)
         return
-    import torch
-
-    alone = partial(torch.set_num_threads, 1)  # MKL keeps this setting for each thread
-    threads, each = _Threads(shared, count, alone), torch.get_num_threads()
-    alone()
+    # Work that has not needed torch so far will need little of it, and importing it is slow.
+    torch = sys.modules.get("torch")
+    limit: Callable[[int], None] = torch.set_num_threads if torch else lambda _: None
+    # MKL keeps this setting for each thread.
+    threads = _Threads(shared, count, partial(limit, 1))
+    each = torch.get_num_threads() if torch else 0
+    limit(1)
     try:
         yield threads
     finally:
         threads.stopped.set()
         threads.pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(each)
+        limit(each)
 
 
 @contextmanager

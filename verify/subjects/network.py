@@ -13,7 +13,7 @@ from hardwire.networks.model import State
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
 from hardwire.verify.subjects.interface import Subject
-from hardwire.verify.subjects.rounding import NUDGE, Rounding
+from hardwire.verify.subjects.rounding import Rounding, sharper
 from hardwire.verify.subjects.twins import Twins
 
 _WITH_GRADIENTS = 2**9  # the longest string that is also run that way, which keeps every step
@@ -66,7 +66,7 @@ class NetworkSubject(Subject):
         used, index = np.unique(lengths, return_inverse=True)
         moved = [copy.prefixes(self._order[symbols], used) for copy in self._copies]
         scores = np.stack(moved)[:, np.arange(len(symbols)), index]
-        return np.asarray(np.ptp(scores, axis=0).max(1) + slack / NUDGE)
+        return sharper(scores, slack)
 
     @cached_property
     def _copies(self) -> list[Runtime]:

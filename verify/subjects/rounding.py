@@ -113,6 +113,11 @@ class Rounding:
             return np.asarray(distance * self._gain + 2 * self.readout)
 
 
+def sharper(scores: Array, slack: Array) -> Array:
+    """From the copies' scores (copies, strings, scores), and the slack without its nudge."""
+    return np.asarray(np.ptp(scores, axis=0).max(1) + slack / NUDGE)
+
+
 def _row_sizes(tensor: Matrix, power: int) -> Array:
     """The 1-norm or 2-norm of each row."""
     rows, _, values = Sparse.of(tensor).entries(max(1, tensor.size // max(1, len(tensor))))

@@ -17,6 +17,7 @@ from hardwire.verify.enumerate.device import Device
 from hardwire.verify.enumerate.kernels import native
 from hardwire.verify.enumerate.kernels.lanes import Kernels
 from hardwire.verify.subjects import rounding
+from hardwire.verify.subjects.equations import Equations
 
 from support.common import compiled, edited
 
@@ -94,6 +95,21 @@ def test_an_engine_gives_the_stock_module_s_scores(name, make):
             real = runtime.whole(symbols[-1] - strings).reshape(len(rows), count, -1)
             off = np.abs(scores[rows] - real.transpose(0, 2, 1))
             assert (off <= slack[rows]).all()
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_padded_strings_on_the_equations_and_on_the_copies(name):
+    network, rng = NETWORKS[name](), np.random.default_rng(0)
+    strings, lengths = rng.integers(3, size=(20, 6)), rng.integers(1, 7, size=20)
+    real = Runtime(network).prefixes(strings, np.arange(7))[np.arange(20), lengths]
+    exact = Equations(network, network.alphabet).scores(strings, lengths)
+    np.testing.assert_allclose(exact, real, rtol=0, atol=2e-4 if "sparse" in name else 2e-6)
+    ours, torchs = (
+        make(network, network.alphabet).sharpened(strings, lengths, np.zeros(20))
+        for make in (Kernels, on_cpu)
+    )
+    np.testing.assert_allclose(ours, torchs, rtol=0.05, atol=2e-6)
+    assert ours.max() > 0
 
 
 @pytest.mark.parametrize("kind", ["srnn", "gru"])

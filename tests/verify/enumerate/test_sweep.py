@@ -8,7 +8,7 @@ import torch
 
 import hardwire
 from hardwire.verify import Interrupted
-from hardwire.verify.enumerate import device, engines, merging, sweep, tasks
+from hardwire.verify.enumerate import device, engines, merging, shortcut, sweep, tasks
 from hardwire.verify.enumerate.kernels import lanes
 from hardwire.verify.subjects.network import NetworkSubject
 
@@ -61,6 +61,17 @@ def test_a_fault_at_any_edge_is_found(path):
 def test_a_fault_on_every_string_in_turn_is_found(path):
     for string in strings_up_to("ab", LAST):
         assert_found(string, **PATHS[path])
+
+
+def test_going_straight_to_the_kernels_misses_nothing(monkeypatch):
+    monkeypatch.setattr(shortcut, "_FEWEST_BITS", 0)
+    monkeypatch.setattr(shortcut, "_PROBE_BITS", 4)
+    for string in [(), nth(1, 1), nth(2, 2), nth(9, 4), nth(31, 5), nth(1024)]:
+        assert_found(string)
+    saturated = enumerated(EVERYTHING, hardwire.compile(EVERYTHING))
+    assert "merged" in runtime(saturated)
+    monkeypatch.delattr(NetworkSubject, "__init__")  # so that torch cannot run
+    assert "from length 1, Hardwire's kernels" in runtime(enumerated(EVERYTHING))
 
 
 def test_a_fault_in_the_weights_is_found(monkeypatch):

@@ -12,7 +12,7 @@ from hardwire.verify.enumerate.kernels import native
 from hardwire.verify.enumerate.kernels.calls import GAP, PEAK, CallList, Weights
 from hardwire.verify.enumerate.kernels.growth import Growth
 from hardwire.verify.enumerate.kernels.subtree import Subtree
-from hardwire.verify.subjects.rounding import Rounding
+from hardwire.verify.subjects.rounding import Rounding, sharper
 
 _STEPS = 32  # symbols of whole strings in one call; even, since two states take turns
 _GATE = 12  # what one gate of one unit costs, in multiply-adds of a product
@@ -27,6 +27,7 @@ class Kernels:
         self._decision = network.decision._replace(argmax=False)  # a NaN must stay one
         self._twins = [Weights(twin, alphabet) for twin in self._rounding.twins]
         self._growth = Growth(network, self._twins[0].cell, self._rounding.nudge)
+        self._alphabet, self._copies = alphabet, lru_cache(4)(self._copy_calls)
         self._subtree = lru_cache(4)(lambda *shape: Subtree(self._twins, *shape))
 
     def subtrees(self, roots: Array, depth: int) -> Iterator[tuple[Array, Array]]:
@@ -58,6 +59,39 @@ class Kernels:
             if (margins > slack)[guessed].all():
                 return scores, slack
             tree.measure_towards(plan, guessed & ~(margins > _AHEAD * slack).all(1))
+
+    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+        scores = []
+        for calls, size, first, out in self._copies(symbols.shape[1]):
+            rows, parts = native.new_rows(size), []
+            for begin in range(0, len(symbols), native.LANES):
+                block, ends = (x[begin : begin + native.LANES] for x in (symbols, lengths))
+                rows[:first], rows[first:out, : len(block)] = 0, block.T
+                native.run(calls, rows)
+                every = self._scores(rows[out:], len(block))
+                parts.append(every[ends - 1, :, np.arange(len(block))])
+            scores.append(np.concatenate(parts))
+        return sharper(np.stack(scores), slack)
+
+    @cached_property
+    def _copy_weights(self) -> list[Weights]:
+        """The first twin, whose scores are the engine's, and the copies."""
+        return [self._twins[0], *(Weights(c, self._alphabet) for c in self._rounding.copies())]
+
+    def _copy_calls(self, length: int) -> list[tuple[Array, int, int, int]]:
+        """For each: the calls that read out every prefix of a string, the rows that they need,
+        and the first of the symbols and of the logits."""
+        made = []
+        for weights in self._copy_weights:
+            calls = CallList([weights], length)
+            state, spare = calls.start(calls.state(), calls.state(), length)
+            symbols, out = calls.allocate(length), calls.allocate(length * calls.stride)
+            for n in range(length):
+                calls.step_each(state, spare, length - n - 1, symbols + n)
+                state, spare = spare, state
+                calls.read_out(state, out + n * calls.stride, GAP, GAP)
+            made.append((calls.finish()[0], calls.rows, symbols, out))
+        return made
 
     def work(self, strings: int) -> int:
         """About the multiply-adds that a step of `along` takes for one twin."""
