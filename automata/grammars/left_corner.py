@@ -24,12 +24,17 @@ def without_left_recursion(grammar: Grammar) -> Grammar:
     grammar = _without_empty_rules(grammar, names)
     completing = cache(lambda goal, found: names.fresh(f"{goal}-{found}"))
     cycles = _cycles(grammar)
-    recursive = {name for cycle in cycles for name in cycle}
-    rules = [rule for rule in grammar.rules if rule.left not in recursive]
+    number = {name: n for n, cycle in enumerate(cycles) for name in cycle}
+    rules = [rule for rule in grammar.rules if rule.left not in number]
+    # A name that only ever begins a rule of its own cycle is never a goal.
+    goals = {grammar.start}
+    for rule in grammar.rules:
+        inner = bool(rule.right) and number.get(rule.right[0], -1) == number.get(rule.left)
+        goals.update(rule.right[inner:])
     for cycle in cycles:
         members = [rule for name in sorted(cycle) for rule in grammar.rules_for[name]]
-        limits.MOVES.check(len(rules) + len(cycle) * len(members), Place(grammar.source))
-        for goal in sorted(cycle):
+        limits.MOVES.check(len(rules) + len(cycle & goals) * len(members), Place(grammar.source))
+        for goal in sorted(cycle & goals):
             tick("removing left recursion")
             rules.append(Rule(completing(goal, goal), ()))
             for rule in members:
