@@ -28,13 +28,18 @@ from hardwire.networks.sparse import Matrix, Sparse, Tensors, held
 NUDGE = 64  # in units of roundoff
 _SIDES = (1, -0.6)  # unequal, or an even function of the error would be the same in both twins
 _COPIES = 3
+_COVERED = 64  # the roundings in one sum that the usual nudge is enough for
 
 
 class Rounding:
     def __init__(self, network: Network) -> None:
         self._network, self._tensors = network, held(network.tensors)
         self._roundoff = network.arithmetic().roundoff
-        self.nudge = NUDGE * self._roundoff
+
+    @cached_property
+    def nudge(self) -> float:
+        weights = (tensor for name, tensor in self._tensors.items() if "weight" in name)
+        return NUDGE * self._roundoff * max(1, *(_roundings(w) / _COVERED for w in weights))
 
     @cached_property
     def is_measured(self) -> bool:
@@ -89,7 +94,8 @@ class Rounding:
         for name in self._readout_layers:
             bias = np.abs(self._network.tensors[f"{name}.bias"].astype(np.float64))
             size = float((_row_sizes(self._tensors[f"{name}.weight"], 1) * size + bias).max())
-        return 4 * self._roundoff * size
+        roundings = (_roundings(self._tensors[f"{name}.weight"]) for name in self._readout_layers)
+        return max(4, sum(roundings)) * self._roundoff * size
 
     @property
     def _readout_layers(self) -> list[str]:
@@ -116,6 +122,13 @@ class Rounding:
 def sharper(scores: Array, slack: Array) -> Array:
     """From the copies' scores (copies, strings, scores), and the slack without its nudge."""
     return np.asarray(np.ptp(scores, axis=0).max(1) + slack / NUDGE)
+
+
+def _roundings(weights: Matrix) -> float:
+    """A share of the terms in its longest sum. One order may lose each small term to a large one,
+    where another keeps them, so their errors can add up and not cancel."""
+    rows, _, _ = Sparse.of(weights).entries(weights.shape[-1])
+    return float(np.bincount(rows).max(initial=0)) / 4
 
 
 def _row_sizes(tensor: Matrix, power: int) -> Array:

@@ -79,6 +79,25 @@ def test_the_slack_is_above_what_the_ways_differ_by(kind, seed):
     assert (off < subject.sharpened(strings.numpy(), np.full(12, 16), slack)).all()
 
 
+@pytest.mark.parametrize("inner", [False, True])
+def test_the_slack_covers_a_long_sum_that_loses_its_small_terms(inner):
+    size, small = 1024, 0.99 * 2**-24
+    rnn, readout = nn.RNN(2, size), nn.Linear(size, 1)
+    _, hh, bias, _, weight, last = (
+        p.data.zero_() for p in (*rnn.parameters(), *readout.parameters())
+    )
+    bias[:] = 30  # so that the units are exactly 1, in the twins too
+    if inner:
+        hh[-1, :-1], hh[-1, 0], bias[-1], weight[0, -1] = small, 1, -1, 1
+    else:
+        weight[0], weight[0, 0], last[0] = small, 1, -1
+    subject = NetworkSubject(hardwire.from_torch(rnn, readout, inputs=["a", "b"]), "ab").measured
+    batch, zero = subject.start(), np.zeros(1, np.int64)
+    batch = subject.step(subject.step(batch, zero, zero), zero, zero)
+    # The readout's share is a bound. The twins' is random, and covers 8 partial sums.
+    assert subject.slack(batch)[0] > (size / 8 if inner else size) * small
+
+
 def by_batch(logit):
     return lambda strings: [logit("".join(string), len(strings)) for string in strings]
 
