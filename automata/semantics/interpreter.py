@@ -98,7 +98,8 @@ class Interpreter:
                 if after not in seen:
                     seen.add(after)
                     found.append(after)
-                    limits.CONFIGURATIONS.check(len(found), self.machine.place())
+                    if len(found) > limits.CONFIGURATIONS.most:
+                        limits.CONFIGURATIONS.check(len(found), self.machine.place())
         return found
 
     def step(self, configs: Configs, symbol: str) -> Configs:

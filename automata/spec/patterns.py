@@ -18,6 +18,7 @@ from hardwire.automata.machine import Accept, Machine, Move
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.names import quote
+from hardwire.base.walks import walk
 
 # `re` has no public way to show a parsed pattern. The property tests guard this use.
 _PARSER, _COMPILER = import_module("re._parser"), import_module("re._compiler")
@@ -80,7 +81,9 @@ def pattern_machine(pattern: str, name: str, alphabet: tuple[str, ...], place: P
         raise HardwireError("the pattern is nested too deeply", place) from None
     if builder.looks:
         return reverse(minimize(_backwards(builder, like)))
-    moves = (Move(f"q{s}", f"q{t}", symbol, line=place.line) for s, t, symbol in builder.arrows)
+    entered = _reached(0, builder.arrows)
+    arrows = (arrow for arrow in builder.arrows if arrow[0] in entered)
+    moves = (Move(f"q{s}", f"q{t}", symbol, line=place.line) for s, t, symbol in arrows)
     accepting = (Accept(f"q{builder.finals[-1]}", line=place.line),)
     return replace(like, accepting=accepting, moves=tuple(dict.fromkeys(moves)))
 
@@ -140,11 +143,21 @@ class _Builder:
     def _repeat(self, value: tuple[int, int, _Items], state: int, flags: int) -> int:
         least, most, body = value
         unbounded, end = most == _PARSER.MAXREPEAT, self.state()
-        for done in range(max(least, 1) if unbounded else most):
-            if done >= least:
+        copies = max(least, 1) if unbounded else most
+        for done in range(copies):
+            entry, arrows, looks = self.state(), len(self.arrows), len(self.looks)
+            after = self.sequence(body, entry, flags)
+            added = self.arrows[arrows:]
+            reached = _reached(entry, (arrow for arrow in added if arrow[2] is None))
+            firsts = [(t, symbol) for s, t, symbol in added if s in reached and symbol is not None]
+            # Copies that match nothing can as well come last. Stepping over each would put all
+            # the later ones in reach of empty moves, and so square the size of the network.
+            may_be_empty = copies > 1 and after in reached and looks == len(self.looks)
+            if done >= least or may_be_empty:
                 self.link(state, end)
-            entry = self.link(state, self.state())
-            state = self.sequence(body, entry, flags)
+            for target, symbol in firsts if may_be_empty else [(entry, None)]:
+                self.link(state, target, [symbol])
+            state = after
         if unbounded:
             self.link(state, entry)
         return self.link(state, end)
@@ -176,6 +189,13 @@ class _Builder:
                 cause = f"the pattern has {quote(chr(item[1]))}, which is not in the alphabet"
                 warnings.warn(f"{self.place}: {cause}", HardwireWarning, stacklevel=2)
         return self._classes[key]
+
+
+def _reached(start: int, arrows: Iterable[tuple[int, int, str | None]]) -> set[int]:
+    targets = defaultdict(list)
+    for source, target, _ in arrows:
+        targets[source].append(target)
+    return set(walk([start], targets.__getitem__))
 
 
 def _backwards(builder: _Builder, like: Machine) -> Machine:
