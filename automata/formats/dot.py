@@ -19,6 +19,7 @@ from hardwire.automata.formats.drawing import (
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
 from hardwire.automata.machine import Accept, Machine
 from hardwire.automata.spec.parser import parse_machine
+from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.names import quote
 
@@ -30,6 +31,7 @@ _OUTPUT_NOTE = re.compile(rf"(output (?:{QUOTED.pattern}|\S+))(.*)")
 _LOOKS = ("shape", "style", "color", "fillcolor")
 
 
+@uncollected()
 def read_dot(text: str, source: str, reading: Reading) -> Machine:
     graph, drawing = parse_dot(text, source), Drawing(source, reading)
     if add_toolkit_drawing(graph, drawing):

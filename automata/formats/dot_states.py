@@ -54,7 +54,8 @@ def add_states(graph: Graph, drawing: Drawing) -> list[Edge]:
     starts = [name for name, node in nodes.items() if _marked(node, "root", "initial", "is_start")]
     real = {*starts, *(edge.target for edge in edges)}
     real |= {name for name, node in nodes.items() if accepts(node) and not _is_unseen(name, node)}
-    real |= {edge.source for edge in edges if not _is_start_arrow(edge, nodes[edge.source])}
+    unsure = [edge for edge in edges if edge.source not in real]
+    real |= {edge.source for edge in unsure if not _is_start_arrow(edge, nodes[edge.source])}
     pointers = [edge for edge in edges if edge.source not in real]
     starts = list(dict.fromkeys([*starts, *(edge.target for edge in pointers)]))
     if len(starts) < 2 or not (note := _annotation(graph, pointers, starts)):

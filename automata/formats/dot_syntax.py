@@ -8,13 +8,14 @@ import html
 import re
 from collections import ChainMap
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from itertools import pairwise, product
 from typing import Any, NamedTuple
 
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedInput, UnexpectedToken
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
@@ -26,6 +27,10 @@ _KEPT = {"label", "xlabel", "shape", "style", "peripheries", "root", "initial", 
 _KEPT |= {"key", "charset", "color", "fillcolor", "is_start", "is_final", "accepting"}
 _KEPT |= {"hardwire", "alphabet", "outputs"}  # our own, which Graphviz ignores
 _ESCAPE = re.compile(r"\\(lambda|.)|&#?\w{1,32};", re.DOTALL)
+# These take apart a token that the grammar's LINES has matched.
+_ID = r'("[^"]*"|[0-9]+|\w+)'
+_LINE = re.compile(rf"\n\s*{_ID}(?:\s*->\s*{_ID})?(.*)")
+_SETTING = re.compile(rf"{_ID}\s*=\s*{_ID}")
 
 
 class Text(NamedTuple):
@@ -38,6 +43,8 @@ class Text(NamedTuple):
         if self.is_html:
             broken = re.sub(r"(?i)<br\b[^>]*>", "\n", self.value.replace("\n", " "))
             return html.unescape(re.sub(r"<[^>]*>", "", broken))
+        if "\\" not in self.value and "&" not in self.value:
+            return self.value
         return _ESCAPE.sub(
             lambda m: (
                 html.unescape(m[0]) if not m[1] else "\n" if m[1] in ("n", "l", "r") else m[1]
@@ -115,15 +122,22 @@ class _Tuples(Transformer[Token, Any]):
 
 
 @cache
-def _parser() -> Lark:
+def _parser(with_lines: bool) -> Lark:
     grammar = files("hardwire.automata.formats").joinpath("dot.lark").read_text(encoding="utf-8")
+    grammar = grammar if with_lines else grammar.replace(" | LINES", "")
     return Lark(grammar, parser="lalr", lexer="basic", transformer=_Tuples())
+
+
+def _parse(text: str) -> Any:
+    with suppress(UnexpectedInput):
+        return _parser(True).parse(text)
+    return _parser(False).parse(text)
 
 
 def parse_dot(text: str, source: str) -> Graph:
     lines = split_lines(text)
     try:
-        parsed: Any = _parser().parse("\n".join(lines))
+        parsed = _parse("\n".join(lines))
     except (UnexpectedCharacters, UnexpectedToken) as error:
         if isinstance(error, UnexpectedCharacters):
             found = f"character {error.char!r}"
@@ -143,6 +157,12 @@ def parse_dot(text: str, source: str) -> Graph:
     return walker.graph
 
 
+@lru_cache(maxsize=2**14)
+def _settings(text: str) -> list[tuple[str, str]]:
+    pairs = ((name.strip('"'), value.strip('"')) for name, value in _SETTING.findall(text))
+    return [pair for pair in pairs if pair[0] in _KEPT]
+
+
 @dataclass
 class _Scope:
     defaults: dict[str, Any]
@@ -157,7 +177,11 @@ class _Walker:
         self._drawn: dict[tuple[str, str, str], Attributes] = {}
 
     def block(self, statements: list[Any], scope: _Scope) -> None:
-        for kind, subject, attributes in statements:
+        for statement in statements:
+            if isinstance(statement, Token):
+                self._lines(statement, scope)
+                continue
+            kind, subject, attributes = statement
             if kind == "defaults":
                 scope.defaults[subject].update(attributes)
                 continue
@@ -173,6 +197,19 @@ class _Walker:
                 for source, target in product(sources, targets):
                     self._edge(Edge(source, target, attributes, arrow.line), scope)
 
+    def _lines(self, lines: Token, scope: _Scope) -> None:
+        """Each line is a node, or one edge."""
+        tick()
+        for line, (first, second, rest) in enumerate(_LINE.findall(lines), (lines.line or 0) + 1):
+            attributes = {name: Text(value, line) for name, value in _settings(rest)}
+            source, target = first.strip('"'), second.strip('"')
+            self._end([source, target] if second else [source], scope)
+            if second:
+                self._edge(Edge(source, target, attributes, line), scope)
+            else:
+                self.graph.nodes[source].update(attributes)
+        limits.MOVES.check(len(self.graph.edges), Place(self._source, line))
+
     def _edge(self, edge: Edge, scope: _Scope) -> None:
         """Two statements are about one edge in a strict graph, or if they give the same `key`."""
         identity = edge.source, edge.target, "" if self._strict else shown(edge.attributes, "key")
@@ -180,7 +217,7 @@ class _Walker:
             self._drawn[identity].update(edge.attributes)
             return
         attributes = {**scope.defaults["edge"], **edge.attributes}
-        self.graph.edges.append(edge._replace(attributes=attributes))
+        self.graph.edges.append(Edge(edge.source, edge.target, attributes, edge.line))
         if self._strict or "key" in edge.attributes:
             self._drawn[identity] = attributes
 

@@ -133,6 +133,9 @@ class Drawing:
         Long reads and pops pass through states of their own. Arrows that begin alike share those,
         and the last symbol is read only once all pops are sure, so that no choice is added.
         """
+        if len(read) == 1 and not (pop or push):
+            self.add(Move(source, target, read[0], line=line, output=output or None))
+            return
         if len(read) + len(pop) > limits.STATES.most:
             limits.STATES.check(len(read) + len(pop), self.place(line))
         tests: list[tuple[StackTest, ...]] = [(StackTest(True, symbol),) for symbol in pop] or [()]

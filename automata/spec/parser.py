@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
+from operator import attrgetter
 from typing import cast, get_args
 
 from lark import Token, Tree
@@ -26,8 +27,10 @@ from hardwire.automata.machine import (
 )
 from hardwire.automata.spec.patterns import pattern_machine
 from hardwire.automata.spec.rules import read_rules
-from hardwire.automata.spec.syntax import Statement, leaves, statements
+from hardwire.automata.spec.shapes import leaves
+from hardwire.automata.spec.syntax import Statement, statements
 from hardwire.base import limits
+from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.names import quote
 
@@ -44,6 +47,7 @@ _ONLY_IN = {
 _DECLARATIONS = ("alphabet", "states", "start", "accept", *_ONLY_IN)
 
 
+@uncollected()
 def parse_machine(text: str, source: str = "<text>") -> Machine:
     limits.MACHINE_BYTES.check(len(text), Place(source))
     return _Reader(text, source).machine()
@@ -60,9 +64,14 @@ class _Reader:
         self.kind, self.name = self._header(next(lines, None))
         self.declared: dict[str, list[Statement]] = defaultdict(list)
         self.move_lines: list[Statement] = []
+        moved: set[str] = set()  # so that a file with too many states is not read to its end
         for line in lines:
             if line.is_move:
                 self.move_lines.append(line)
+                for token in line.lead:
+                    moved.add(token.value.strip('"'))
+                if len(moved) > limits.STATES.most:
+                    limits.STATES.check(len(moved), line.place)
             else:
                 self._declare(line)
         self.alphabet = self._names("alphabet", required=self.kind != "regex")
@@ -84,7 +93,7 @@ class _Reader:
             return self._grammar()
         moves = self._moves()
         accepting = tuple(
-            Accept(line.name(token), self._guards(line), line.place.line, self._probability(line))
+            Accept(line.name(token), self._guards(line), line.line, self._probability(line))
             for line in self.declared["accept"] + self.declared["stop"]
             for token in line.names
         ) + tuple(accept for line in self.declared["output"] for accept in self._output_line(line))
@@ -106,7 +115,7 @@ class _Reader:
         if len(line.names) < 2:
             raise line.error("expected an output and its states", hint="as in `output even p`")
         value, guards = self._output(line, line.names[0]), self._guards(line)
-        return [Accept(line.name(q), guards, line.place.line, output=value) for q in line.names[1:]]
+        return [Accept(line.name(q), guards, line.line, output=value) for q in line.names[1:]]
 
     def _output(self, line: Statement, token: Token) -> str:
         if not self.outputs:
@@ -124,7 +133,7 @@ class _Reader:
             raise line.error("expected one pattern")
         token = line.names[0]
         quoted = token.type == "QUOTED"
-        place = replace(line.place, column=(token.column or 0) + quoted)
+        place = replace(line.place, column=line.place_of(token).column + quoted)
         pattern = token[1:-1] if quoted else str(token)
         return pattern_machine(pattern, self.name, tuple(self.alphabet), place)
 
@@ -236,22 +245,32 @@ class _Reader:
         lines: list[tuple[Statement, str, str, Collection[str | None] | None]] = []
         total = 0
         for line in self.move_lines:
-            source, target = map(line.name, line.lead)
+            source, target = line.name(line.lead[0]), line.name(line.lead[1])
             symbols = self._symbols(line)
             total += len(self.alphabet if symbols is None else symbols)
-            limits.MOVES.check(total, line.place)
+            if total > limits.MOVES.most:
+                limits.MOVES.check(total, line.place)
             named[source].update(symbols or ())
             lines.append((line, source, target, symbols))
         moves: list[Move] = []
         for line, source, target, symbols in lines:
             if symbols is None:
                 symbols = [symbol for symbol in self.alphabet if symbol not in named[source]]
-            guards, chance = self._guards(line), self._probability(line)
-            actions = tuple(self._action(line, t) for t in line.actions if not _is_emit(t))
-            rest = guards, actions, line.place.line, chance, self._emitted(line)
-            moves += (Move(source, target, symbol, *rest) for symbol in symbols)
-        # A repeated move is harmless, unless its probability would count twice.
-        return tuple(moves if self.kind == "pdfa" else dict.fromkeys(moves))
+            guards, chance = self._guards(line) if line.guards else (), self._probability(line)
+            actions, output = self._actions(line) if line.actions else ((), None)
+            for symbol in symbols:
+                moves.append(
+                    Move(source, target, symbol, guards, actions, line.line, chance, output)
+                )
+        # A repeated move is harmless, unless its probability would count twice. Hashing is slow,
+        # and none is repeated if no two begin alike.
+        distinct = len(set(map(attrgetter("source", "symbol"), moves))) == len(moves)
+        return tuple(moves if distinct or self.kind == "pdfa" else dict.fromkeys(moves))
+
+    def _actions(self, line: Statement) -> tuple[tuple[Action, ...], str | None]:
+        """And what the move emits."""
+        actions = tuple(self._action(line, t) for t in line.actions if not _is_emit(t))
+        return actions, self._emitted(line)
 
     def _emitted(self, line: Statement) -> str | None:
         output = None
@@ -265,13 +284,13 @@ class _Reader:
     def _symbols(self, line: Statement) -> Collection[str | None] | None:
         """What a move reads, or None for `else`."""
         tokens = line.names
+        if tokens[0].type not in ("ANY", "ELSE", "EPS"):
+            return [self._known(line, token, self.alphabet, "symbol") for token in tokens]
         if tokens[0].type == "EPS" and self.kind not in ("nfa", "pda"):
             raise line.error("only an nfa or a pda may move on eps", tokens[0])
         sets: dict[str, Collection[str | None] | None]
         sets = {"ANY": self.alphabet, "ELSE": None, "EPS": [None]}
-        if tokens[0].type in sets:
-            return sets[tokens[0].type]
-        return [self._known(line, token, self.alphabet, "symbol") for token in tokens]
+        return sets[tokens[0].type]
 
     def _guards(self, line: Statement) -> tuple[Guard, ...]:
         return tuple(self._guard(line, tree) for tree in line.guards)

@@ -27,10 +27,10 @@ def read_rules(lines: Collection[Statement], alphabet: Collection[str]) -> Itera
             for symbol in (c for c in characters if c not in alphabet):
                 raise line.error(f"this range has {quote(symbol)}, which is no symbol", token)
             ranges[token] = names.fresh(f"{characters[0]}..{characters[-1]}")
-            yield from (Rule(ranges[token], (c,), line.place.line) for c in characters)
+            yield from (Rule(ranges[token], (c,), line.line) for c in characters)
         for word in _alternatives(line.names[not line.lead :]):
             right = (ranges[t] if t.type == "RANGE" else line.name(t) for t in word)
-            yield Rule(left, tuple(right), line.place.line)
+            yield Rule(left, tuple(right), line.line)
 
 
 def _alternatives(tokens: Iterable[Token]) -> list[list[Token]]:

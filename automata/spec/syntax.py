@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import NamedTuple
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
+from hardwire.automata.spec.shapes import Shapes
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import split_lines
@@ -30,9 +31,11 @@ _RATIO = re.compile(r"([0-9]{1,40})\s*/\s*([0-9]{1,40})")
 _DECIMAL = re.compile(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-@dataclass(frozen=True, slots=True)
-class Statement:
-    place: Place
+class Statement(NamedTuple):
+    shapes: Shapes
+    source: str
+    line: int
+    text: str
     is_move: bool  # or a grammar's rule
     lead: list[Token]  # a declaration's word, a move's two states, or a rule's left side
     names: list[Token]  # what is declared, or what is read
@@ -40,20 +43,28 @@ class Statement:
     weight: list[Token]  # `with` and its number, if they are there
     actions: list[Tree[Token]]
 
+    @property
+    def place(self) -> Place:
+        return Place(self.source, self.line, 0, self.text)
+
+    def place_of(self, token: Token) -> Place:
+        return replace(self.place, column=self.shapes.column(token, self.text))
+
     def error(self, cause: str, token: Token | None = None, hint: str = "") -> HardwireError:
-        column = token.column or 0 if token is not None else 0
-        place = Place(self.place.file, self.place.line, column, self.place.text)
-        return HardwireError(cause, place, hint=hint)
+        return HardwireError(
+            cause, self.place if token is None else self.place_of(token), hint=hint
+        )
 
     def name(self, token: Token) -> str:
+        text: str = token.value
         try:
-            return unquote(str(token))
+            return text if token.type == "WORD" else unquote(text)
         except ValueError:
             raise self.error("a bad escape", token, "quoted text takes JSON's escapes") from None
 
     def characters(self, token: Token) -> list[str]:
         try:
-            return spelled_out(token, replace(self.place, column=token.column or 0))
+            return spelled_out(token, self.place_of(token))
         except ValueError:
             raise self.error("a bad escape", token, "quoted text takes JSON's escapes") from None
 
@@ -66,7 +77,7 @@ class Statement:
                 continue
             names += (token.update("QUOTED", quote(c)) for c in self.characters(token))
             limits.SYMBOLS.check(len(names), self.place)
-        return replace(self, names=names)
+        return self._replace(names=names)
 
     def number(self, token: Token) -> int:
         if not (token.isascii() and token.isdigit() and len(token) <= 9):
@@ -81,10 +92,6 @@ class Statement:
             hint = "write a number from 0 to 1, such as 0.25, 1e-5 or 1/3"
             raise self.error(f"{text[:40]} is not a probability", self.weight[0], hint)
         return float(text)
-
-
-def leaves(tree: Tree[Token]) -> list[Token]:
-    return [child for child in tree.children if isinstance(child, Token)]
 
 
 @cache
@@ -106,23 +113,23 @@ class _KeepReserved:
 
 def statements(text: str, source: str) -> Iterator[Statement]:
     start, listed = "start", 0
+    shapes = Shapes(_parser(start))
     for number, line in enumerate(split_lines(text.removeprefix("\ufeff")), 1):
         if number % 4096 == 0:
             tick(f"reading {source}: line {number:,}")
-        if line.strip() and not line.lstrip().startswith("#"):
+        if line.lstrip()[:1] not in ("", "#"):
             try:
-                tree = _parser(start).parse(line)
+                rule, parts = shapes.parse(line)
             except (UnexpectedCharacters, UnexpectedToken) as error:
                 raise _explain(error, Place(source, number, error.column, line), start) from None
-            parts: list[Any] = [part.children for part in tree.children if isinstance(part, Tree)]
-            parts += [[], [], []]  # only a move has them all
-            place = Place(source, number, 0, line)
-            statement = Statement(place, tree.data in ("move", "rule"), leaves(tree), *parts[:4])
-            if ".." in line and tree.data != "rule":
+            if rule != "move":  # only a move has them all
+                parts = [*parts, [], [], []][:5]
+            statement = Statement(shapes, source, number, line, rule in ("move", "rule"), *parts)
+            if ".." in line and rule != "rule":
                 statement = statement.spelled_out()
-                limits.MOVES.check(listed := listed + len(statement.names), place)
+                limits.MOVES.check(listed := listed + len(statement.names), statement.place)
             if not statement.is_move and statement.lead == ["cfg"]:
-                start = "cfg_line"
+                shapes = Shapes(_parser(start := "cfg_line"))
             yield statement
 
 
