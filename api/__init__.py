@@ -3,7 +3,7 @@
 The names in `__all__` here and in `hardwire.verify` are public. Everything else is private.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ __all__ = [
     "compile",
     "extract",
     "from_automaton",
+    "from_module",
     "from_torch",
     "load",
     "ngram",
@@ -70,12 +71,14 @@ def load(
 ) -> "Machine | Network | OnnxAcceptor":
     """Reads a machine or a network, by its kind. "example:NAME" is a machine that ships.
 
+    A Hugging Face folder is a network. So is "file.py:name", which alone runs the file's code.
     The keywords say what another tool's machine file leaves open (docs/formats.md). For someone
     else's checkpoint, `describe` does, as a JSON file or a mapping (docs/checkpoints.md).
     A keyword that cannot apply to the file is an error.
     """
     from hardwire.automata.formats.drawing import Reading, split_symbols
     from hardwire.automata.loading import load_machine
+    from hardwire.networks.external.loading import is_external, load_external
     from hardwire.networks.io import description
     from hardwire.networks.io.storage import holds_network, load_network
 
@@ -83,18 +86,20 @@ def load(
     given = vars(reading) | {"describe": describe}
     for name in sorted(_said(given).keys() - _keywords_for(path)):
         raise HardwireError(f"`{name}` does not apply to this kind of file", Place(str(path)))
-    if not holds_network(path):
+    if not (is_external(path) or holds_network(path)):
         return load_machine(path, reading)
     symbols = split_symbols(alphabet, Place(str(path))) if isinstance(alphabet, str) else alphabet
-    return load_network(path, description.describe(describe, symbols))
+    read = load_external if is_external(path) else load_network
+    return read(path, description.describe(describe, symbols))
 
 
 def _keywords_for(path: PathLike) -> tuple[str, ...]:
     """Those of `load` that this file can obey."""
     from hardwire.automata.formats.flags import flags_for
+    from hardwire.networks.external.loading import is_external
     from hardwire.networks.io.storage import holds_network
 
-    return ("alphabet", "describe") if holds_network(path) else flags_for(path)
+    return ("alphabet", "describe") if is_external(path) or holds_network(path) else flags_for(path)
 
 
 def _said(keywords: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,6 +129,19 @@ def from_torch(
     from hardwire.networks.io.live import from_parts
 
     return from_parts(rnn, readout, embedding, h0, c0, description)
+
+
+def from_module(model: Callable[..., Any], **description: Any) -> "Network":
+    """Any callable from int64 tokens (batch, length) to logits, or to an object with `.logits`.
+
+    Logits are (batch), (batch, k) or (batch, length, k). The keywords are those of a `--describe`
+    file. The model is not copied: it is called in eval mode, and left as it was found.
+    """
+    from hardwire.networks.external.module import Module
+    from hardwire.networks.external.network import external
+    from hardwire.networks.io.description import describe
+
+    return external(Module(model), describe(description), "<module>")
 
 
 def parse(text: str) -> "Machine":

@@ -14,8 +14,8 @@ from hardwire.base.extras import needing
 from hardwire.base.progress import OutOfTime, seconds_left, tick, time_limit
 from hardwire.base.strings import String
 from hardwire.networks.network import Network
+from hardwire.networks.runtime import Runtime
 from hardwire.verify import Interrupted, Verdict, verify
-from hardwire.verify.subjects.network import NetworkSubject
 
 
 @dataclass(frozen=True)
@@ -74,13 +74,19 @@ class _Teacher:
     def __init__(self, network: Network, max_states: int, question: dict[str, Any]) -> None:
         self._network, self._max_states, self._question = network, max_states, question
         # The very call that replays the oracle's counterexamples, so that the two never disagree.
-        self._replay = cache(NetworkSubject(network, network.alphabet).replay)
+        self._replay = cache(Runtime(network).replay)
         self.judged: list[tuple[Machine, Verdict]] = []
 
     def query(self, word: Any) -> list[bool | str]:
         """The algorithm reads only the last output. Of a tie, it is told the first."""
         tick()
-        scores, outputs = self._replay(tuple(word)), list(self._network.outputs)
+        outputs = list(self._network.outputs)
+        try:
+            scores = self._replay(tuple(word))
+        except HardwireError:  # a model need not take the strings that nothing is asked of
+            if len(word) >= self._question.get("min_length", 0):
+                raise
+            return [outputs[0] if outputs else False]
         return [outputs[scores.argmax()] if outputs else bool(scores[0] > 0)]
 
     def find_cex(self, hypothesis: Any) -> String | None:

@@ -22,7 +22,7 @@ class Wiring(msgspec.Struct, frozen=True, omit_defaults=True):
     accept_class: Literal[0, 1] = 1
     threshold: Annotated[float, msgspec.Meta(gt=0, lt=1)] | None = None
     stack_depth: Annotated[int, msgspec.Meta(ge=1)] | None = None
-    read_at: Literal["ends", "last"] = "ends"  # where a readout takes a backward direction
+    read_at: Literal["ends", "last", "first"] = "ends"  # which position's output is the answer
 
     def __reduce__(self) -> tuple[object, ...]:
         """A default is omitted only if it is the very object, which pickling would not keep."""

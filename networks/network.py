@@ -1,6 +1,6 @@
 """The frozen network type: named tensors, checked against the shapes of a stock module."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -143,6 +143,10 @@ class Network(Drawn):
         """The logit of each output that has one. Among symbols, "" ends the string."""
         return {name: n for n, name in enumerate(self.logit_names) if name is not None}
 
+    def fitted(self, alphabet: Sequence[str], outputs: Sequence[str]) -> "Network":
+        """Ready for a machine with those symbols and outputs. Stored weights always are."""
+        return self
+
     def rewired(self, **changes: Any) -> "Network":
         """With other metadata, or other keys of the wiring."""
         wired = {name: changes.pop(name) for name in Wiring.__struct_fields__ if name in changes}
@@ -256,6 +260,8 @@ class Network(Drawn):
             raise self.error(f"`before` and `after` must be inputs from 0 to {count - 1}")
         if wiring.stack_depth and self.architecture != "stack-rnn":
             raise self.error("only a Stack-RNN has a `stack_depth`")
+        if wiring.read_at == "first":
+            raise self.error("`read_at` is `first` only for a module that answers at each token")
         if wiring.read_at != "ends" and not self.bidirectional:
             raise self.error("only a bidirectional network has a `read_at`")
         decision = self.decision  # the head checks its own part of the wiring

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hardwire.base.errors import HardwireError
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.render.configurations import walks
 from hardwire.render.figures import ASIDE, BLUE, GREEN, RED, Figure, new_figure
@@ -30,11 +31,11 @@ class Margins:
 
 
 def sample_margins(pair: Pair, longest: int) -> Margins:
-    """Stops short of `longest` if the network is too slow."""
+    """Stops short of `longest` if the network is too slow, or cannot take such strings."""
     problem = pair.problem
     findings, found = Findings(problem), Margins()
     grid = np.geomspace(1, longest, int(2 * np.log2(longest)) + 1).round().astype(int).tolist()
-    with suppress(OutOfTime), time_limit(_SECONDS):
+    with suppress(OutOfTime, HardwireError), time_limit(_SECONDS):
         random, pumped = walks(pair.question, _WALKS, longest), families(findings)[:_FAMILIES]
         found.families = [family.text(findings) for family in pumped]
         for length in sorted(n for n in set(grid) if n >= pair.min_length):

@@ -38,9 +38,8 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
     strings = strings or [("Example", _example(pair))]
     traces = [trace(pair, string, _STEPS, pair.affordable) for _, string in strings]
     least, usual, most = _SAMPLED_LENGTHS
-    found = sample_margins(
-        pair, usual if witness is None else min(max(least, 2 * len(witness)), most)
-    )
+    longest = usual if witness is None else min(max(least, 2 * len(witness)), most)
+    found = sample_margins(pair, min(longest, pair.problem.candidate.longest or longest))
     witness_margin = float(traces[-1].margins[-1]) if traces[-1].string == witness else None
 
     tick("drawing")
@@ -78,7 +77,7 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         tabs=tabs,
         margins=found,
         margins_plot=data_url(lambda: margins_figure(found, verdict, witness_margin)),
-        weights_plot=data_url(lambda: weights_figure(network)),
+        weights_plot=network.tensors and data_url(lambda: weights_figure(network)),
         machine_text=machine_text(machine),
         data=data,
         version=version("hardwire"),
@@ -87,6 +86,8 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
 
 def _naming(network: Network) -> str:
     """How to read the units' names."""
+    if not network.units:
+        return "This model is a black box, so its scores stand in for units."
     if not is_named(network):
         return "The units are only numbered: the file does not say what they stand for."
     if not network.metadata.machine or not network.is_recurrent:
@@ -105,7 +106,8 @@ def _example(pair: Pair) -> String:
     """A short string that shows much of the machine, and is accepted if one such is found."""
     alphabet, runner = pair.machine.alphabet, engine(pair.machine)
     best: tuple[tuple[bool, int, int], String] = (False, 0, 0), ()
-    for walk in walks(pair.question, 64, _EXAMPLE_LENGTH):
+    longest = min(_EXAMPLE_LENGTH, pair.affordable or _EXAMPLE_LENGTH)
+    for walk in walks(pair.question, 64, longest):
         string, state, moves = tuple(alphabet[n] for n in walk), runner.start, set()
         for length, symbol in enumerate(string, 1):
             moves.add((state, symbol))

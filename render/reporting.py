@@ -15,6 +15,7 @@ from hardwire.render.diagram import require_graphviz
 from hardwire.render.report import report
 from hardwire.render.tracing import Pair
 from hardwire.verify import Interrupted, Verdict, verify
+from hardwire.verify.subjects.binding import bind
 
 _NARROWING = ("min_length", "within", "errors", "tolerance")  # the page's traces obey these too
 
@@ -44,6 +45,7 @@ def verify_and_report(
         require_page_name(output)
     require_graphviz()
     guard([(output, None)], [machine.source, network.source])
+    network = bind(network, machine)
     network = network.cast(network.arithmetic(options.get("dtype")))
     pair = Pair(machine, network, **{key: options[key] for key in _NARROWING if key in options})
     typed = [as_string(string, machine.alphabet) for string in strings]

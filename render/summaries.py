@@ -22,7 +22,8 @@ def machine_headline(machine: Machine) -> str:
 
 
 def network_headline(network: Network) -> str:
-    sizes = f"{counted(len(network.units), 'unit')}, {counted(network.parameters, 'parameter')}"
+    sizes = f"{counted(len(network.units), 'unit')}, " * bool(network.units)
+    sizes += counted(network.parameters, "parameter")
     return f"{network.architecture}: {sizes}, {network.dtype}, head {network.head}"
 
 
@@ -45,7 +46,7 @@ def summary(subject: Machine | Network) -> str:
         ends = (f"{float(end):.4g}" for end in (tensor.min(), tensor.max()))
         shape = " x ".join(map(str, tensor.shape))
         rows.append((name, shape, f"{np.count_nonzero(tensor):,}", next(ends), next(ends)))
-    lines += ["", *first(aligned(rows), _LINES, "tensor")]
+    lines += ["", *first(aligned(rows), _LINES, "tensor")] if subject.tensors else []
     if is_named(subject):
         units = [f"unit {n}: {name}" for n, name in enumerate(subject.units)]
         lines += ["", *first(units, _LINES, "unit")]

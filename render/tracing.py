@@ -23,7 +23,6 @@ from hardwire.render.probes import Probe, fit_probes
 from hardwire.verify.findings import margins, mistakes
 from hardwire.verify.problem import Problem, question_for
 from hardwire.verify.specification import Errors, Question
-from hardwire.verify.subjects.binding import bind
 from hardwire.verify.subjects.candidates import candidate_for
 
 _FEWEST_ROWS = 8
@@ -44,16 +43,25 @@ class Pair:
     ) -> None:
         if not isinstance(machine, Machine) or not isinstance(network, Network):
             raise HardwireError("expected a machine, then a network")
-        self.machine, self.network = machine.moore, bind(network, machine)
-        self.min_length = min_length
-        candidate = candidate_for(self.network, machine)
+        candidate = candidate_for(network, machine)
+        self.machine, self.network = machine.moore, candidate.stored or network
+        self.min_length = max(min_length, candidate.shortest)
+        self.is_open = candidate.network is not None  # whether its units can be seen
         self.question = question_for(candidate, machine, within, errors, tolerance)
         self.inputs = np.array([*map(self.network.alphabet.index, machine.alphabet)])  # by symbol
-        self.problem = Problem(self.question, candidate, min_length)
+        self.problem = Problem(self.question, candidate, self.min_length)
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        """Of a black box, only the scores can be shown."""
+        head, outputs = self.network.head_type, self.network.outputs
+        return self.network.units or tuple(map(head.logit_name, outputs)) or ("accept",)
 
     @property
     def affordable(self) -> int | None:
         """How much of a string to run, if a million symbols would take minutes or hours."""
+        if (candidate := self.problem.candidate).usual_length:
+            return min(candidate.usual_length, SLOW_STEPS)
         network, attention = self.network, self.network.metadata.attention
         quadratic = attention and (attention.causal or network.layers > 1)
         stepped = network.stack_width or network.wiring.after  # by a Python call for each symbol
@@ -61,6 +69,8 @@ class Pair:
 
     @cached_property
     def probes(self) -> list[Probe]:
+        if not self.is_open:
+            return []
         outputs = self.machine.outputs or None
         head = "class" if outputs else "accept"
         return fit_probes(
@@ -92,7 +102,7 @@ class Trace(Drawn):
 
     @property
     def units(self) -> tuple[str, ...]:
-        return self.pair.network.units
+        return self.pair.units
 
     @property
     def margins(self) -> Array:
@@ -144,7 +154,9 @@ def trace(
 
     steps = _kept(len(string), first_error, rows) if subject.unrolls else judged
     kept, positions = np.searchsorted(judged, steps), list(run.positions(steps.tolist()))
-    seen = activations(pair.network, pair.inputs[symbols], steps.tolist())
+    seen = {"summary": scores[None, kept]}
+    if pair.is_open:
+        seen = activations(pair.network, pair.inputs[symbols], steps.tolist())
     probabilities = None
     if question.tolerance:
         model = Runtime(pair.network.rewired(threshold=None))

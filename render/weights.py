@@ -18,6 +18,8 @@ _CELL_WIDTH, _CELL_HEIGHT, _LETTER = 0.38, 0.23, 0.06  # inches
 
 
 def weights_figure(network: Network) -> Figure:
+    if not network.tensors:
+        raise network.error("this model is its owner's code, so its weights cannot be drawn")
     everything = layers(network)
     grids = [_Grid(layer) for layer in everything[:_LAYERS]]
     across = max(len(grid.columns) for grid in grids)

@@ -151,6 +151,8 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
         if isinstance(data, Drawn):
             require_suited(start.head, data.machine)
         return fresh_network(start, alphabet, seed, data.outputs)
+    if not start.tensors:
+        raise start.error("only a network's weights can be trained, and this model is code")
     network = bind(start, data.machine) if isinstance(data, Drawn) else start
     if isinstance(data, Dataset) and network.head_type.classifies:
         network = bind_outputs(network, data.outputs, data.source)

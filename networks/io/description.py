@@ -22,6 +22,7 @@ _Path = Annotated[str, msgspec.Meta(min_length=1)]
 class Description(Wiring, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     activation: Literal["tanh", "relu"] | None = None
     head: str = "accept"
+    max_length: Annotated[int, msgspec.Meta(ge=1)] | None = None  # the longest that it can take
     tensors: dict[str, str] = msgspec.field(default_factory=dict)  # our names -> theirs
     ignore: tuple[_Path, ...] = ()
     weights: _Path | None = None  # the part of the file that is the model

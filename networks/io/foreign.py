@@ -97,6 +97,7 @@ class _Reader:
             ),
             wiring=self.description.wiring(),
             foreign=True,
+            max_length=self.description.max_length,
         )
         origins = {k: v for k, v in self.names.items() if k != v and not re.search("bias|_ih", k)}
         origins |= self.settings.obeyed | dict.fromkeys(self.ignored, "ignored")

@@ -19,6 +19,7 @@ _KEYS = Description.__struct_fields__
 
 def bind(network: Network, machine: Machine) -> Network:
     """A checkpoint whose inputs have no names takes the machine's symbols, and likewise outputs."""
+    network = network.fitted(machine.alphabet, machine.outputs)
     if machine.outputs:
         network = bind_outputs(network, machine.outputs, machine.source, outputs_used(machine))
     elif network.head_type.classifies and network.metadata.foreign:
@@ -91,14 +92,29 @@ def _not_an_acceptor(network: Network, machine: Machine) -> HardwireError:
     return network.error(cause, f"edit this draft and give it to --describe: {draft}")
 
 
-def file_assumptions(network: Network) -> dict[str, Any]:
-    """All that a checkpoint did not say itself, under the keys that `--describe` would set."""
+def _head_assumptions(network: Network) -> dict[str, Any]:
     heads: dict[str, Any] = {}
     if network.decision.rival == "softmax":
         heads["softmax"] = "exact, of the logits"
     silent = [symbol for symbol in (*network.alphabet, END) if symbol not in network.outputs]
     if network.head_type.predicts and silent:
         heads["not judged, for want of an output"] = silent
+    return heads
+
+
+def code_assumptions(network: Network) -> dict[str, Any]:
+    """How someone's code was called. A vocabulary may be large, so only symbols are listed."""
+    assumed = {"model": f"{network.architecture}, in eval mode", "head": network.head}
+    assumed |= _head_assumptions(network) | json.loads(msgspec.json.encode(network.wiring))
+    named = {"inputs": dict(zip(network.alphabet, network.tokens, strict=True))}
+    named |= {"outputs": network.outputs} if network.outputs else {}
+    accepting = {"accept_class": network.wiring.accept_class} if network.decision.argmax else {}
+    return assumed | named | accepting
+
+
+def file_assumptions(network: Network) -> dict[str, Any]:
+    """All that a checkpoint did not say itself, under the keys that `--describe` would set."""
+    heads = _head_assumptions(network)
     if not network.metadata.foreign:
         return heads
     layers = f"{network.layers} x {network.hidden}" + ", bidirectional" * network.bidirectional

@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from hardwire.automata.machine import END, Machine
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError
 from hardwire.networks.dtypes import Arithmetic, arithmetic_named
+from hardwire.networks.external.network import External
 from hardwire.networks.heads import require_suited
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.verify.specification import Question
-from hardwire.verify.subjects.binding import bind, file_assumptions, outputs_used, require_logits
+from hardwire.verify.subjects.binding import bind, code_assumptions, file_assumptions, outputs_used, require_logits
 from hardwire.verify.subjects.closeness import Closeness, probabilities
 from hardwire.verify.subjects.function import Function, FunctionSubject
 from hardwire.verify.subjects.interface import Subject
@@ -21,17 +22,25 @@ from hardwire.verify.subjects.onnx import OnnxSubject, acceptor_assumptions
 from hardwire.verify.verdict import proof_assumptions
 
 Outputs = tuple[str, ...] | None
+_MODULE_LENGTH = 2**12  # attention may take memory by the square of the length
 
 
 class Candidate(ABC):
-    """Something to judge, fitted to a machine's alphabet. Making one runs nothing."""
+    """Something to judge, fitted to a machine's alphabet. Making one runs no stored network."""
 
     name = "the network"  # in a verdict
     symbols: tuple[str, ...] = ()  # any that it has beyond the machine's
     arithmetic: Arithmetic | None = None
-    stored: Network | None = None  # its weights as they were given
-    network: Network | None = None  # and in that arithmetic, for proofs and the kernels
+    stored: Network | None = None  # as it was given
+    network: Network | None = None  # and in that arithmetic, if proofs can see into it
     machine: Machine | None = None  # if it is one, which may be compared exactly
+    longest: int | None = None  # the greatest length that it can take
+    usual_length: int | None = None  # how far to look by default, if not as far as proofs go
+
+    @property
+    def shortest(self) -> int:
+        """The least length for which it has an answer."""
+        return 0
 
     @property
     def is_data(self) -> bool:
@@ -52,35 +61,59 @@ class Candidate(ABC):
 
 
 class _Network(Candidate):
-    network: Network
+    stored: Network
     arithmetic: Arithmetic
 
     def __init__(self, network: Network, machine: Machine, dtype: object) -> None:
-        self.arithmetic, self.stored = network.arithmetic(dtype), bind(network, machine)
-        self.network = self.stored.cast(self.arithmetic)
+        self.stored = bind(network, machine)
+        self.arithmetic = self.stored.arithmetic(dtype)
+        self.network = self._run = self.stored.cast(self.arithmetic)
+        if self.stored.metadata.foreign:
+            self.longest = self.usual_length = self.stored.metadata.max_length
 
     def head(self, machine: Machine) -> tuple[str, Outputs]:
-        network, outputs = self.network, tuple(self.network.outputs) or None
+        network, outputs = self._run, tuple(self._run.outputs) or None
         if network.head_type.is_model and machine.kind != "pdfa":
             network.require_threshold()
             return "next", outputs
         return network.head, outputs
 
     def subject(self, question: Question, alphabet: Sequence[str], min_length: int) -> Subject:
+        if not question.tolerance:
+            return self._running(self._run, alphabet, min_length)
+        model = self._running(self._run.rewired(threshold=None), alphabet, min_length)
+        return Closeness(probabilities(question.machine, question, alphabet), model, question)
+
+    def _running(self, network: Network, alphabet: Sequence[str], min_length: int) -> Subject:
         from hardwire.verify.subjects.network import NetworkSubject  # it imports torch
 
-        if not question.tolerance:
-            return NetworkSubject(self.network, alphabet)
-        model = NetworkSubject(self.network.rewired(threshold=None), alphabet)
-        return Closeness(probabilities(question.machine, question, alphabet), model, question)
+        return NetworkSubject(network, alphabet)
 
     def assumptions(self, ran: bool, remarks: str) -> dict[str, Any]:
         # What was run holds for this runtime alone, and what was proved for any.
-        runtime = "stock torch" if self.network.runtime == "torch" else self.network.runtime
+        runtime = "stock torch" if self._run.runtime == "torch" else self._run.runtime
         here = {"runtime": f"{runtime} on this CPU{remarks}"}
-        return file_assumptions(self.network) | (
+        return file_assumptions(self._run) | (
             here if ran else proof_assumptions(self.arithmetic)
         )
+
+
+class _Module(_Network):
+    def __init__(self, network: External, machine: Machine, dtype: object) -> None:
+        super().__init__(network, machine, dtype)
+        self.network, self.usual_length = None, self.longest or _MODULE_LENGTH
+
+    @property
+    def shortest(self) -> int:
+        return cast(External, self._run).bound.shortest
+
+    def _running(self, network: Network, alphabet: Sequence[str], min_length: int) -> Subject:
+        from hardwire.verify.subjects.module import ModuleSubject
+
+        return ModuleSubject(cast(External, network), alphabet, min_length)
+
+    def assumptions(self, ran: bool, remarks: str) -> dict[str, Any]:
+        return code_assumptions(self._run) | {"runtime": f"its own code, here{remarks}"}
 
 
 class _Machine(Candidate):
@@ -147,12 +180,15 @@ class _Function(Candidate):
 
 
 def candidate_for(given: object, machine: Machine, dtype: object = None) -> Candidate:
+    if isinstance(given, External):
+        return _Module(given, machine, dtype)
     if isinstance(given, Network):
         return _Network(given, machine, dtype)
     if isinstance(given, OnnxAcceptor):
         return _Onnx(given, machine, dtype)
     if hasattr(given, "state_dict"):
-        raise HardwireError("this is a torch module", hint="give its parts to hardwire.from_torch")
+        hint = "give it to hardwire.from_module, or its stock parts to hardwire.from_torch"
+        raise HardwireError("this is a torch module", hint=hint)
     if dtype is not None:
         raise HardwireError("only a network's weights can be judged in another dtype")
     if isinstance(given, Machine):
