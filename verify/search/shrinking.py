@@ -12,6 +12,15 @@ _SYMBOLS = 2**21
 _PATIENCE = 8
 
 
+def bisect(findings: Findings) -> None:
+    """In a few runs, a prefix that is wrong, where the one before it is right."""
+    string, low = min(findings.witnesses, key=len), max(findings.checked, findings.proved)
+    while low + 1 < findings.shortest:
+        middle = int(low + findings.shortest) // 2
+        if not findings.submit(string[:middle], seen_wrong=False):
+            low = middle
+
+
 def shrink(findings: Findings, rng: np.random.Generator) -> None:
     """Where no cut fails, it climbs among strings one shorter, towards the least margin."""
     problem = findings.problem
