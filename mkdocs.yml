@@ -38,6 +38,7 @@ nav:
   - Networks:
       - files.md
       - checkpoints.md
+      - models.md
       - onnx.md
   - Verdicts:
       - verifying.md

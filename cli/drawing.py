@@ -131,7 +131,7 @@ def _pair(machine: str, net: str, dtype: str | None, reading: Any, **narrowing: 
     from hardwire.render.tracing import Pair
 
     key, network = load_machine(machine, **reading), load_network(net, **reading)
-    return Pair(key, network.cast(network.arithmetic(dtype)), **narrowing)
+    return Pair(key, network.cast(network.arithmetic(dtype)) if dtype else network, **narrowing)
 
 
 def _typed(text: str, pair: "Pair") -> String:

@@ -24,6 +24,7 @@ from hardwire.verify.findings import Findings
 from hardwire.verify.problem import Problem, Resources, question_for, require_choice
 from hardwire.verify.proofs import proof_length, write_proof
 from hardwire.verify.schedule import Schedule, Stage
+from hardwire.verify.search.sampling import sample_late
 from hardwire.verify.specification import Errors
 from hardwire.verify.subjects.candidates import Candidate, candidate_for
 from hardwire.verify.subjects.closeness import first_gap
@@ -85,15 +86,23 @@ def verify(
     problem = Problem(question, candidate, min_length, 0, count, seed, resources)
     if max_length is None:
         max_length = max(min_length, _default_length(problem, method))
+    if candidate.longest is not None and max_length > candidate.longest:
+        cause = (
+            f"this model takes strings of up to {candidate.longest:,} symbols, not {max_length:,}"
+        )
+        raise HardwireError(cause, hint="if it can take more, say so with the key `max_length`")
     findings = Findings(replace(problem, max_length=max_length))
 
     try:
-        with time_limit(time):
-            require_strings(question, problem.alphabet, min_length, max_length)
-            _run(findings, method)
-            findings.advice += filter(None, [advise(findings)])
-    except OutOfTime:
-        findings.notes.append(f"the {time:g} seconds ran out")
+        try:
+            with time_limit(time):
+                require_strings(question, problem.alphabet, min_length, max_length)
+                _run(findings, method)
+                findings.advice += filter(None, [advise(findings)])
+        except OutOfTime:
+            findings.notes.append(f"the {time:g} seconds ran out")
+        if time and not (findings.witnesses or _is_settled(findings) or _is_real(candidate)):
+            sample_late(findings, submits=method in ("auto", "search"))
     except KeyboardInterrupt:
         findings.notes.append("interrupted")
         raise Interrupted(summarise(findings)) from None
@@ -107,6 +116,10 @@ def _is_real(candidate: Candidate) -> bool:
     return bool(candidate.arithmetic and candidate.arithmetic.is_real)
 
 
+def _is_settled(findings: Findings) -> bool:
+    return max(findings.proved, findings.checked) >= findings.problem.max_length
+
+
 def _is_decidable(problem: Problem, method: str) -> bool:
     other = problem.candidate.machine
     return bool(other and other.is_finite and problem.machine.is_finite and method in _PROVING)
@@ -115,8 +128,9 @@ def _is_decidable(problem: Problem, method: str) -> bool:
 def _default_length(problem: Problem, method: str) -> int:
     machines = problem.candidate.machine and method != "search"
     if method == "enumerate" or (machines and not _is_decidable(problem, method)):
-        return length_for(len(problem.alphabet))
-    return proof_length(problem.network)
+        length = length_for(len(problem.alphabet))
+        return min(length, problem.candidate.usual_length or length)
+    return problem.candidate.usual_length or proof_length(problem.network)
 
 
 def _run(findings: Findings, method: str) -> None:
@@ -128,7 +142,7 @@ def _run(findings: Findings, method: str) -> None:
         stages = getattr(schedule, "prove" if _is_real(problem.candidate) else method)()
     for stage in stages:
         stage()
-        if findings.satisfied or max(findings.proved, findings.checked) >= problem.max_length:
+        if findings.satisfied or _is_settled(findings):
             return
     if method != "enumerate" and not findings.notes and not findings.obstacle:
         findings.notes.append(

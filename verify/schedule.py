@@ -1,7 +1,8 @@
 """The stages of each method of `verify`, in order.
 
-Each stage has a budget of work, never of time, so that a verdict is repeatable. `auto` has no last
-stage: it goes on with larger budgets until the question is decided or the time is up.
+Each stage has a budget of work, so that a verdict is repeatable; only the searches of someone's
+code also watch the clock. `auto` has no last stage: it goes on with larger budgets until the
+question is decided or the time is up.
 """
 
 from collections.abc import Callable, Iterator
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 Stage = Callable[[], object]
 
-_FIRST_STRINGS = 2**14
 _EARLY_ROUNDS = 5  # of the prover, ahead of the long searches
 
 
@@ -49,14 +49,19 @@ class Schedule:
             yield self._deepen
 
     def search(self) -> Iterator[Stage]:
-        yield from (self._prover.scout, self._short_strings, self._search.near, self._search.far)
+        yield from (
+            self._prover.scout,
+            self._search.short_strings,
+            self._search.near,
+            self._search.far,
+        )
 
     def auto(self) -> Iterator[Stage]:
         findings, longest = self.findings, self.problem.max_length
         if self.problem.candidate.machine and is_feasible(self._symbols, longest):
             yield self.everything
             return
-        yield from (self._prover.prove, self._short_strings, self._search.near)
+        yield from (self._prover.prove, self._search.short_strings, self._search.near)
         yield from [self._deepen] * _EARLY_ROUNDS
         yield from (self._search.far, self._prover.refine, self._deepen, self.everything)
         for effort in count(1):
@@ -74,9 +79,6 @@ class Schedule:
         longest = self.problem.max_length
         length = longest if is_feasible(self._symbols, longest) else length_for(self._symbols)
         self._enumerate_to(length, lambda: self.findings.proved)
-
-    def _short_strings(self) -> None:
-        self._enumerate_to(length_for(self._symbols, _FIRST_STRINGS))
 
     def _enumerate_to(self, length: float, proved: Callable[[], float] | None = None) -> None:
         enumerate_strings(self.findings, self._cut(length), proved)

@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -21,7 +22,7 @@ class Caller:
 
     def __init__(self, *functions: object) -> None:
         self._lock = threading.RLock()  # the modes belong to the modules, and not to a thread
-        self._roots: list[nn.Module] = []
+        self.roots: list[nn.Module] = []
         self._modules: dict[nn.Module, None] = {}
         for function in functions:
             if not callable(function):
@@ -31,24 +32,25 @@ class Caller:
 
     @property
     def parameters(self) -> int:
-        return sum(p.numel() for p in {p for root in self._roots for p in root.parameters()})
+        return sum(p.numel() for p in {p for root in self.roots for p in root.parameters()})
 
     @property
     def device(self) -> torch.device:
-        found = (p.device for root in self._roots for p in root.parameters())
+        found = (p.device for root in self.roots for p in root.parameters())
         return next(found, torch.device("cpu"))
 
     @contextmanager
-    def calling(self, source: str, doing: str, hint: str = "", trial: bool = False) -> Iterator[None]:
+    def calling(
+        self, source: str, doing: str, hint: str = "", trial: bool = False
+    ) -> Iterator[None]:
         """`doing` completes "the model raised an error"."""
         with self._lock, ExitStack() as undo, stock_call():
             if any(module.training for module in self._modules):
-                for root in self._roots:
+                for root in self.roots:
                     _evaluate(root, undo)
             if trial:
                 watch = partial(self._watch, threading.get_ident(), undo)
                 undo.enter_context(nn.modules.module.register_module_forward_pre_hook(watch))
-                undo.enter_context(torch.random.fork_rng([]))
             try:
                 yield
             except (HardwireError, OutOfTime, MemoryError):
@@ -59,7 +61,7 @@ class Caller:
 
     def _adopt(self, module: nn.Module) -> None:
         if module not in self._modules:
-            self._roots.append(module)
+            self.roots.append(module)
             self._modules |= dict.fromkeys(module.modules())
 
     def _watch(self, thread: int, undo: ExitStack, module: nn.Module, _: object) -> None:
@@ -95,10 +97,12 @@ def logits_in(result: Any, source: str) -> Tensor:
     logits = result.get("logits", result) if isinstance(result, dict) else result
     logits = getattr(logits, "logits", logits)
     if not isinstance(logits, Tensor) and hasattr(logits, "__array__"):
-        logits = torch.as_tensor(logits.__array__())
+        logits = torch.as_tensor(np.asarray(logits))
     if not isinstance(logits, Tensor) or dtype_of(logits) not in DTYPES:
         hint = "it must give floats, or an object with `.logits`; a small function can pick them"
-        raise HardwireError(f"the model gives {_kind(logits)}, not logits", Place(source), hint=hint)
+        raise HardwireError(
+            f"the model gives {_kind(logits)}, not logits", Place(source), hint=hint
+        )
     return logits.detach().to("cpu", copy=True)  # the model may use its tensor again
 
 
@@ -111,7 +115,9 @@ def first_line(error: BaseException) -> str:
 
 
 def twice(run: Callable[[], Tensor], source: str) -> Tensor:
-    if not torch.equal(first := run(), run()):
+    with torch.random.fork_rng([]):
+        first, second = run(), run()
+    if not torch.equal(first, second):
         cause = "the model is not deterministic: one input gave two results"
         hint = "look for dropout that ignores `eval()`, noise, or state that is kept between calls"
         raise HardwireError(cause, Place(source), hint=hint)

@@ -59,7 +59,7 @@ class Pretrained(Module):
 
         def singly(tokens: Tensor) -> Tensor:
             """A classifier with no padding token refuses a batch."""
-            return torch.cat([model(row).logits for row in tokens.split(1)])
+            return torch.cat([model(row).logits for row in torch.split(tokens, 1)])
 
         batches = self._predicts or getattr(self._config, "pad_token_id", None) is not None
         super().__init__(model if batches else singly, self._config)
@@ -75,7 +75,9 @@ class Pretrained(Module):
         elif full.inputs and not full.outputs:
             if not head_named(full.head).predicts:
                 hint = 'give the head `class` the output at each token, in "outputs"'
-                cause = f"a language model's logits stand for tokens, not for the head `{full.head}`"
+                cause = (
+                    f"a language model's logits stand for tokens, not for the head `{full.head}`"
+                )
                 raise full.refusal(cause, source, hint)
             full = full.adding(outputs=self._vocabulary.outputs(full.inputs))
         return super().completed(full, None, source)

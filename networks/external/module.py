@@ -97,7 +97,8 @@ class BoundModule(Bound):
 
     def batches(self, tokens: Tensor) -> Sequence[Tensor]:
         length = tokens.shape[1] + 1
-        return tokens.split(max(1, _VALUES // (length * (length + _GUESSED_WIDTH + self.logits))))
+        size = max(1, _VALUES // (length * (length + _GUESSED_WIDTH + self.logits)))
+        return torch.split(tokens, size)
 
     def _compare(self, tokens: Tensor, logits: Tensor) -> bool:
         """Some models look ahead, or rescale their positions, only once a string is long."""
@@ -171,7 +172,7 @@ class _Wrapped(Model):
         return (torch.zeros(0, batch, dtype=torch.long),)
 
     def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
-        rows = [(lengths == length).nonzero()[:, 0] for length in lengths.unique().tolist()]
+        rows = [(lengths == length).nonzero()[:, 0] for length in set(lengths.tolist())]
         logits = [self._bound.last(tokens[some, : int(lengths[some[0]])]) for some in rows]
         return torch.cat(logits)[torch.cat(rows).argsort()]
 

@@ -190,12 +190,14 @@ def external(
     return described(_with_outputs(full, symbols, tried.logits, source), tried)
 
 
-def _with_outputs(full: Description, symbols: Sequence[str], count: int, source: str) -> Description:
+def _with_outputs(
+    full: Description, symbols: Sequence[str], count: int, source: str
+) -> Description:
     head = head_named(full.head)
     if count > 2 and "head" not in full.given:
         return full.adding(head="class")
     if full.outputs is None and head.predicts and count != len(symbols) + 1:
-        if full.inputs and tuple(symbols) == full.inputs[:count]:
+        if count == len(symbols) and tuple(symbols) == (full.inputs or ())[:count]:
             return full.adding(outputs=symbols)
         cause = f"the model gives {count} logits for {len(symbols)} symbols and the end"
         raise full.refusal(cause, source, outputs=[*(full.inputs or ()), *[None] * count][:count])

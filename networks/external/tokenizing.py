@@ -67,7 +67,9 @@ class Vocabulary:
             tokens = [vocabulary[symbol]] if symbol in vocabulary else self._encoded(symbol)
             if len(tokens) != 1 or tokens[0] >= self._size or tokens[0] in names:
                 cause = f"the tokenizer has no single token of its own for {quote(symbol)}"
-                raise description.refusal(cause, source, "give the symbol at each token in `inputs`")
+                raise description.refusal(
+                    cause, source, "give the symbol at each token in `inputs`"
+                )
             names[tokens[0]] = symbol
         return tuple(map(names.get, range(self._size)))
 

@@ -117,7 +117,7 @@ def test_classifiers_and_damaged_folders(tmp_path):
     tensors = safetensors.torch.load_file(tmp_path / "model.safetensors")
     del tensors["score.weight"]
     safetensors.torch.save_file(tensors, tmp_path / "model.safetensors")
-    with pytest.raises(HardwireError, match=r"lack score\.weight"):
+    with pytest.raises(HardwireError, match=r'lack "score\.weight"'):
         hardwire.load(tmp_path)
 
     class Payload:

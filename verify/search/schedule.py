@@ -1,7 +1,7 @@
 """The order and the budgets of the searches.
 
 Weights and machines get budgets of work, so that a verdict is repeatable. Someone's code may be
-slow beyond any such budget, so each of its searches also gets only a share of the time that is left.
+slow beyond any such budget, so each of its searches also gets only a share of the time left.
 """
 
 import math

@@ -13,7 +13,13 @@ from hardwire.networks.heads import require_suited
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
 from hardwire.verify.specification import Question
-from hardwire.verify.subjects.binding import bind, code_assumptions, file_assumptions, outputs_used, require_logits
+from hardwire.verify.subjects.binding import (
+    bind,
+    code_assumptions,
+    file_assumptions,
+    outputs_used,
+    require_logits,
+)
 from hardwire.verify.subjects.closeness import Closeness, probabilities
 from hardwire.verify.subjects.function import Function, FunctionSubject
 from hardwire.verify.subjects.interface import Subject
@@ -93,9 +99,7 @@ class _Network(Candidate):
         # What was run holds for this runtime alone, and what was proved for any.
         runtime = "stock torch" if self._run.runtime == "torch" else self._run.runtime
         here = {"runtime": f"{runtime} on this CPU{remarks}"}
-        return file_assumptions(self._run) | (
-            here if ran else proof_assumptions(self.arithmetic)
-        )
+        return file_assumptions(self._run) | (here if ran else proof_assumptions(self.arithmetic))
 
 
 class _Module(_Network):
