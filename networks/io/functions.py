@@ -56,7 +56,7 @@ def require_explained(
             raise settings.refusal(
                 name, f"is {word}, which does not suit the head {description.head}"
             )
-    settings.require_last_state()
+    settings.require_stock_steps()
 
     explained = set()
     last = names.get("readout.2.weight") or names.get("readout.weight", "")

@@ -34,6 +34,7 @@ _STEPS = re.compile(
     rf"(use_)?(({_POOLS}_?)?pool(ing)?|residuals?|(residual|skip)_connections?|go_backwards"
     r"|reversed?_inputs?)"
 )
+_START = re.compile(r"[hc]_?0|init(ial)?_(h(idden)?|c(ell)?|state)|(h(idden)?|c(ell)?)_init")
 _NOTHING = ("none", "identity", "linear", "")
 
 
@@ -67,13 +68,16 @@ class Settings:
         stated = {name: _word(value).replace("_", "") for name, value in self.named(_FINAL).items()}
         return {name: word for name, word in stated.items() if word not in _NOTHING}
 
-    def require_last_state(self) -> None:
+    def require_stock_steps(self) -> None:
         for name, value in self.named(_POOLING).items():
             if _OTHER_STATES.search(word := _word(value)):
                 raise self.refusal(name, f"is {word}, but a readout sees only one state, the last")
         for name, value in self.named(_STEPS).items():
             if value in (True, "True", "true"):
                 raise self.refusal(name, "is on, but these stock layers have no such step")
+        for name, value in self.named(_START).items():
+            if isinstance(value, list) or getattr(value, "kind", "").startswith("numpy."):
+                raise self.refusal(name, "may be an initial state, but is not a torch tensor")
 
     def completed(self, count: int = 0, logits: int = 0) -> Description:
         """The description, with what the file adds. The network's sizes are 0 if unknown."""

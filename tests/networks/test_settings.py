@@ -128,6 +128,7 @@ def test_only_weight_norm_is_folded_in_a_live_module():
         ({"config": {"max_pool": True, "residual": False}}, "max_pool is on"),
         ({"best_threshold": np.float64(0.7)}, "is 0.7"),
         ({"optimal_thresh": np.float32(0.75)}, "is 0.75"),
+        ({"h0": np.ones((1, 3), np.float32)}, "may be an initial state"),
         ({"threshold": [0.7, 0.3]}, "not one number"),
         ({"label2id": {"accept": 0, "reject": 1}}, "class 0 accepts"),
         ({"vocab": np.array([["b", "a"]])}, "does not plainly give"),
