@@ -71,6 +71,7 @@ def test_a_folder_of_outputs_trains_a_network(cli, latch, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_repair_ends_in_a_proof():
     lines = (f"output {q} {q}\n" + "".join(f"{q} -> {s} on {s}\n" for s in "abc") for q in "abc")
     last = hardwire.parse("moore last\nalphabet a b c\noutputs c b a\nstart a\n" + "".join(lines))

@@ -25,6 +25,7 @@ TARGETS = {
     "pda": ("stack-rnn",),
 }
 PAIRS = [(memory, target) for memory, targets in TARGETS.items() for target in targets]
+QUICK = [("finite", "linear"), ("finite", "gru"), ("counter", "relu"), ("pda", "stack-rnn")]
 SEEDS = [[3], slow(range(4, 16))]
 
 
@@ -98,8 +99,10 @@ def tied(network, rng):
     return edited(network, copy)
 
 
-@pytest.mark.parametrize("count", [2, slow(40)])
-@pytest.mark.parametrize(("memory", "target"), [p for p in PAIRS if p[0] != "bounded pda"])
+@pytest.mark.parametrize(
+    ("memory", "target", "count"),
+    [(*pair, 2) for pair in QUICK] + [slow(*p, 40) for p in PAIRS if p[0] != "bounded pda"],
+)
 def test_mutants_and_ties_are_never_proved_past_an_error(memory, target, count, tmp_path):
     rng = random.Random(target)
     naive, machine = judged(memory, rng.random() < 0.5, 5)
@@ -147,7 +150,7 @@ p -> p on c if n > 0
         (DELAY, "feedforward"),
         (DELAY, "cnn"),
         (SEEN, "cnn"),
-        (SEEN, "transformer"),
+        slow(SEEN, "transformer"),
         (SIGN, "transformer"),
     ],
     ids=lambda text: text.split("\n")[0],
@@ -177,6 +180,13 @@ def test_a_bidirectional_network_works_forwards():
     machine = hardwire.parse(DELAY)
     network = hardwire.compile(machine, bidirectional=True)
     assert (network.output("a b"), verify(machine, network).verdict) == ("x", "proved")
+
+
+@pytest.mark.slow
+def test_the_word_problem_of_s5_is_proved_for_all_lengths():
+    machine = hardwire.load("example:group/S5")
+    verdict = verify(machine, hardwire.compile(machine, "linear"))
+    assert (verdict.verdict, verdict.max_length) == ("proved", None)
 
 
 def test_a_head_must_suit_its_machine():

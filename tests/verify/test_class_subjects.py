@@ -15,7 +15,7 @@ from hardwire import HardwireError
 from hardwire.verify import verify
 
 from support.checkpoints import draft
-from support.common import corpus
+from support.common import corpus, slow
 
 
 def moore(table, outputs, alphabet=None):
@@ -97,7 +97,7 @@ def acceptor(machine):
     "make",
     [
         lambda: MOD3,
-        lambda: lock(7),
+        slow(lambda: lock(7)),
         lambda: handshake(10),
         lambda: moore(random_table(6, 12, 0), [f"o{q % 4}" for q in range(6)]),
         lambda: acceptor(moore(random_table(6, 9, 1), [f"o{q % 2}" for q in range(6)])),
@@ -121,7 +121,7 @@ def test_no_order_is_offered_for_another_machine(tmp_path):
     assert "description" not in verdict.detail
 
 
-@pytest.mark.parametrize("device", ["cpu", "stock"])
+@pytest.mark.parametrize("device", ["cpu", slow("stock")])
 def test_enumeration_and_search_find_the_first_wrong_output(device):
     table = [[q + 1, q] for q in range(14)] + [[14, 14]]
     machine = moore(table, [["zero", "one", "two"][q % 3] for q in range(15)], ["a", "b"])
