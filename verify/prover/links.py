@@ -1,11 +1,13 @@
 """Guesses which gated cells mirror which counters, by watching short runs."""
 
 import random
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from hardwire.automata.semantics.interpreter import Interpreter
-from hardwire.networks.dtypes import REAL
+from hardwire.networks.dtypes import REAL, Array
 from hardwire.networks.metadata import Link
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals
@@ -18,7 +20,14 @@ def observed_links(goal: Goal) -> tuple[Link, ...]:
     machine, equations = goal.machine, goal.equations
     interpreter, rng, network = Interpreter(machine), random.Random(0), equations.network
     configs = [*interpreter.start] * _WALKS
-    states = np.tile(equations.initial, (_WALKS, 1))
+
+    def step(states: Array, tokens: Sequence[int]) -> Array:
+        inputs = np.hstack([states, np.eye(equations.graph.token.size)[list(tokens)]])
+        results = equations.step.run(Intervals(REAL), Batch.of(Box(inputs, inputs)))
+        return results.dense(equations.next).lo
+
+    start = reduce(step, ([token] for token in equations.graph.before), equations.initial[None])
+    states = np.tile(start, (_WALKS, 1))
     counters, cells = [], []
     for _ in range(_STEPS):
         walks = []
@@ -32,15 +41,15 @@ def observed_links(goal: Goal) -> tuple[Link, ...]:
         if not walks:
             break
         rows, symbols, configs = map(list, zip(*walks, strict=True))
-        inputs = np.hstack([states[rows], np.eye(equations.graph.token.size)[symbols]])
-        results = equations.step.run(Intervals(REAL), Batch.of(Box(inputs, inputs)))
-        states = results.dense(equations.next).lo
+        states = step(states[rows], symbols)
         counters += [config.counters for config in configs]
         cells.append(states[:, equations.cells])
     if not cells:
         return ()
 
-    offsets = equations.initial[equations.cells]
+    offsets = start[0, equations.cells]
+    if equations.graph.before:  # a saturated gate gives a round number in floats, but not here
+        offsets = np.round(offsets * 8) / 8
     counts, moved = np.array(counters, np.float64), np.vstack(cells) - offsets
     links = []
     for cell, values in enumerate(moved.T):

@@ -83,7 +83,7 @@ def _drifting(goal: Goal, plan: Plan, first: Attempt) -> Iterator[Attempt]:
 def _plans(goal: Goal) -> Iterator[Plan]:
     machine, network, equations = goal.machine, goal.network, goal.equations
     hints, counts = network.metadata.hints, machine.counters and len(equations.cells)
-    if counts and equations.gated and not equations.graph.before:
+    if counts and equations.gated:
         if network.metadata.machine and not hints.links:
             yield Plan()  # compiled to count nothing, so a cell that seems to would mislead
         length = 2**goal.arithmetic.bits if goal.arithmetic.bits < 32 else 2**53 - 1

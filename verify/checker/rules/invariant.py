@@ -77,15 +77,15 @@ class NodeChecker(Checker[Invariant]):
     def _check_start(self) -> None:
         node, stepper = self.proof.nodes[0], self.stepper
         view = self.proof.views[node.view]
-        configs = self.views.configs(view, view.registers, EMPTY)
+        configs, start = self.views.configs(view, view.registers, EMPTY), stepper.initial()
         require(
             node.first == 0
             and view.top == 0
             and not any(view.registers)
             and configs == self.views.alive(self.views.interpreter.start)
             and (not self.views.within or self.views.scope(view) == self.views.within.start)
-            and stepper.initial().within(stepper.boxes([node])).all()
-            and np.array_equal(stepper.equations.initial[stepper.linked], stepper.at_zero()),
+            and start.within(stepper.boxes([node])).all()
+            and all((end == stepper.at_zero()).all() for end in start.dense(stepper.linked)),
             "node 0 does not hold the start",
         )
         definite = all(map(self.views.is_definite, self.proof.views))

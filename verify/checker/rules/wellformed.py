@@ -41,7 +41,6 @@ def check_form(invariant: Invariant, setting: Setting) -> None:
     cells = [link.cell for link in links]
     require(len(set(cells)) == len(cells), "a cell is linked twice")
     require(not links or length is not None, "no cell counts for ever")
-    require(not (links and equations.graph.before), "a start token moves the linked cells")
     if stack and (depth := stack.data["depth"]):
         require(length is not None and length <= depth, "the network's stack may overflow")
     for link in links:
