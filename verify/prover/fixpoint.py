@@ -8,6 +8,7 @@ from itertools import compress, islice, repeat
 import numpy as np
 
 from hardwire.automata.analysis.graph import path_to
+from hardwire.base.collector import uncollected
 from hardwire.base.limits import LimitError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
@@ -54,6 +55,7 @@ class Closure:
         self.at: tuple[int, str | None] = 0, None  # the node and symbol being worked on
         self.wholly_wrong: Demand | None = None  # the answer that a whole box denies
 
+    @uncollected()
     def run(self) -> Attempt:
         try:
             self.table.absorb(self.stepper.initial(), [(self.successors.start(), self._time(0))])

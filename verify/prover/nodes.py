@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from hardwire.base.collector import uncollected
 from hardwire.verify.checker.certificate import Rejected
 from hardwire.verify.checker.rules.wellformed import beyond_nodes
 from hardwire.verify.prover import strategy
@@ -46,7 +47,8 @@ class NodeProver(Prover):
             is_news = best.reach >= ledger.proved or not ledger.obstacle
             if best.reach > ledger.proved:
                 try:
-                    ledger.establish(best.invariant)
+                    with uncollected():
+                        ledger.establish(best.invariant)
                 except Rejected as rejection:
                     obstacle = f"the checker rejected the prover's invariant: {rejection}"
             if is_news:  # only now, or a check that ran out of time would get the blame wrong
