@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 Stage = Callable[[], object]
 
-_EARLY_ROUNDS = 5  # of the prover, ahead of the long searches
-
 
 class Schedule:
     """A method of the same name gives the stages of each method of `verify`."""
@@ -62,14 +60,16 @@ class Schedule:
             yield self.everything
             return
         yield from (self._prover.prove, self._search.short_strings, self._search.near)
-        yield from [self._deepen] * _EARLY_ROUNDS
-        yield from (self._search.far, self._prover.refine, self._deepen, self.everything)
+        # Each round of the prover takes as long as all before it. The third ends in a few seconds.
+        yield from [self._deepen] * 3
+        yield from (self._search.far, self._deepen, self._prover.refine, self._deepen)
+        yield from (partial(enumerate_merged, findings, self._cut(128)), self.everything)
         for effort in count(1):
             # With a counterexample in hand, or every string run, more time would decide nothing.
             if findings.witnesses or (is_feasible(self._symbols, longest) and not self._deepens):
                 return
             tick()
-            yield partial(enumerate_merged, findings, self._cut(64 * 2 ** min(effort, 32)))
+            yield partial(enumerate_merged, findings, self._cut(128 * 2 ** min(effort, 32)))
             yield self._deepen
             yield from [self._search.near] * (1 if self._deepens else effort)
             if not self._deepens and findings.checked + 1 < findings.doubted:

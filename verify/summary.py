@@ -37,6 +37,7 @@ def summarise(findings: Findings) -> Verdict:
         tolerance=problem.question.tolerance,
         head=problem.question.head,
         _alphabet=problem.alphabet,
+        _proof=findings.invariant,
         counterexample=witnesses[0].string if witnesses else None,
         shortest=findings.shortest == reach + 1 < math.inf,
         engine=findings.progress.engine(findings.proved, reach),

@@ -44,11 +44,12 @@ class Verdict(Drawn):
     suspect: Mapping[str, Any] | None = None  # a family that seems to fail at a length too great
     detail: str = ""  # how the two differ on the counterexample, or why the verdict is unknown
     _alphabet: tuple[str, ...] = field(default=(), repr=False)  # it decides how a string is typed
+    _proof: object = field(default=None, repr=False, compare=False)  # for `anchors_of`
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        keys: dict[str, Any] = json.loads(json.dumps({"schema": 1} | vars(self)))
-        del keys["_alphabet"]
+        public = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        keys: dict[str, Any] = json.loads(json.dumps({"schema": 1} | public))
         keys["counterexamples"] = [{"string": s, "label": y} for s, y in keys["counterexamples"]]
         return keys
 

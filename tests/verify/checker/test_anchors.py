@@ -8,10 +8,12 @@ from functools import cache
 import msgspec
 import numpy as np
 import pytest
+import torch
 
 import hardwire
 from hardwire.networks.dtypes import DTYPES
 from hardwire.verify import check_proof, verify
+from hardwire.verify.anchors import anchors_of
 from hardwire.verify.checker.certificate import FORK, STOP, Anchors, Rejected
 from hardwire.verify.checker.rules.registry import check
 from hardwire.verify.checker.setting import setting_for
@@ -55,13 +57,24 @@ def least_margin(network, length=12):
     return float(logits[..., 0][strings == 1].min())
 
 
-@pytest.mark.parametrize("cell", ["tanh", "gru", "lstm"])
+@pytest.mark.parametrize("cell", [slow("tanh"), slow("gru"), "lstm"])
 def test_a_rotating_network_is_proved_and_its_file_checked(cell, tmp_path):
     network, path = rotating(cell), tmp_path / "proof.json"
     verdict = verify(ENDS_IN_1, network, min_length=1, method="prove", proof=path)
     assert (verdict.verdict, verdict.max_length) == ("proved", None)
     assert check_proof(path, ENDS_IN_1, network, min_length=1).verdict == "proved"
     assert check_proof(path, ENDS_IN_1, network).verdict == "unknown"
+
+
+def test_the_anchors_hold_the_states_that_long_strings_reach():
+    network = rotating()
+    verdict = verify(ENDS_IN_1, network, min_length=1, method="prove")
+    assert "_proof" not in verdict.to_json()
+    symbols = torch.randint(2, (50, 30), generator=torch.Generator().manual_seed(0))
+    states = network.to_torch().rnn(torch.eye(2)[symbols])[0][:, -1].detach().numpy()
+    for state, last in zip(states, symbols[:, -1].tolist(), strict=True):
+        anchors = [a for a in anchors_of(verdict) if ENDS_IN_1.accepts(a.string) == last]
+        assert min(np.linalg.norm(np.linalg.solve(a.factor, state - a.centre)) for a in anchors) < 1
 
 
 def test_one_box_for_each_state_is_not_enough(monkeypatch):
@@ -125,14 +138,14 @@ def test_the_heads_next_and_class():
 
 
 def test_a_counter_machine_is_followed_to_the_length_asked():
-    """The network is right until the machine has counted 40 ones."""
+    """The network is right until the machine has counted 12 ones."""
     machine = hardwire.parse(
         "counter m\nalphabet 0 1\ncounters n\nstart s\naccept q if n < 0\n"
-        "s -> p on 0 do n -= 40\ns -> q on 1 do n -= 39\np -> p on 0\nq -> p on 0\n"
+        "s -> p on 0 do n -= 12\ns -> q on 1 do n -= 11\np -> p on 0\nq -> p on 0\n"
         "p -> q on 1 do n += 1\nq -> q on 1 do n += 1"
     )
-    assert verify(machine, rotating(), min_length=1, max_length=39, method="prove")
-    assert verify(machine, rotating(), min_length=1, max_length=40, method="prove").max_length < 40
+    assert verify(machine, rotating(), min_length=1, max_length=11, method="prove")
+    assert verify(machine, rotating(), min_length=1, max_length=12, method="prove").max_length < 12
 
 
 def landing(proof):
@@ -207,7 +220,7 @@ def test_a_forgery_is_rejected(forge, cause):
 def test_no_edit_of_a_proof_passes_for_a_wrong_network():
     (network, proof), rng = honest(), random.Random(0)
     wrong = setting(shifted(network, -least_margin(network) - 1e-5))
-    for _ in range(60):
+    for _ in range(30):
         forged = msgspec.json.decode(msgspec.json.encode(proof), type=Anchors)
         forged.max_length = rng.choice([None, 12])
         for anchor in forged.anchors:

@@ -13,7 +13,7 @@ from hardwire.experiments.claims.instances import textbook_counter
 from hardwire.networks.metadata import Hints, Link
 from hardwire.verify import verify
 from hardwire.verify.checker.certificate import Rejected
-from hardwire.verify.checker.rules.invariant import NodeChecker
+from hardwire.verify.checker.rules.registry import CHECKERS
 
 from support.common import DTYPES, EXAMPLES, ROOT, compiled, edited, example, slow
 from support.naive import RANDOM
@@ -178,7 +178,8 @@ def test_nothing_is_proved_unless_the_checker_passes(monkeypatch):
     def refuse(*_):
         raise Rejected("no")
 
-    monkeypatch.setattr(NodeChecker, "check", refuse)
+    for checker in CHECKERS.values():
+        monkeypatch.setattr(checker, "check", refuse)
     assert verify(example("parity"), compiled("parity"), method="prove").verdict == "unknown"
 
 

@@ -105,6 +105,8 @@ class Dynamics:
         self.values, self.nexts = [p.value for p in graph.state], [p.next for p in graph.state]
         self.initial = np.concatenate([part.initial.astype(np.float64) for part in graph.state])
         self.width = len(self.initial)
+        gated = [x.op == "accumulate" for x in self.nexts]
+        self.cells = np.repeat(gated, [x.size for x in self.nexts])
         nodes = in_order([*self.nexts, graph.logits], [*self.values, graph.token])
         for node in nodes:
             rule_for(Forms, node.op)
@@ -118,6 +120,15 @@ class Dynamics:
         if id(weights) not in self._matrices:  # the graph keeps them alive
             self._matrices[id(weights)] = weights.dense.astype(np.float64)
         return self._matrices[id(weights)]
+
+    def scale(self, centre: Array) -> Array:
+        """How much a change in each coordinate is taken to matter. Any positive scale is sound.
+
+        A large gated cell matters little, as a tanh reads it. Other units grow together.
+        """
+        size = np.abs(centre)
+        common = np.where(self.cells, 0, size).max(-1, keepdims=True) / 8
+        return np.asarray(1 / np.maximum(np.where(self.cells, size, common), 1))
 
     def start(self) -> Regions:
         point, n = self.initial[None], self.width
@@ -138,7 +149,7 @@ class Dynamics:
             linear[:, first : (first := first + x.centre.shape[1]), : x.linear.shape[2]] = x.linear
         centre, rest = np.hstack([x.centre for x in results]), np.hstack([x.rest for x in results])
         boxed = regions.boxed | np.isinf(rest)
-        shape = _shape(linear[..., n:], np.where(boxed, 0, rest), scale_at(centre))
+        shape = _shape(linear[..., n:], np.where(boxed, 0, rest), self.scale(centre))
         _diagonal(shape)[:] += n * OWN * _diagonal(shape) + FLOOR**2
         try:
             linear[..., n : 2 * n] = factor = np.linalg.cholesky(shape)
@@ -178,8 +189,3 @@ class Dynamics:
             centre, linear, rest, norm, radius = (part[at] for part in parts)
             known[value] = Form(centre, linear, rest, box.at(*at), norm, radius, computed=False)
         return forms, known
-
-
-def scale_at(centre: Array) -> Array:
-    """How much a change in each coordinate is taken to matter. Any positive scale is sound."""
-    return np.asarray(1 / np.maximum(np.abs(centre), 1))

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dtrtri
 
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.domains.ellipsoids import Regions, anchored, scale_at, within
+from hardwire.verify.checker.domains.ellipsoids import Dynamics, Regions, anchored, within
 from hardwire.verify.checker.domains.forms import norms
 from hardwire.verify.prover.anchors.samples import Word
 
@@ -32,9 +32,9 @@ def unpacked(rows: list[Array]) -> Regions:
     return Regions(centre, block[..., :-5], rest, lo, hi, boxed != 0)
 
 
-def sizes(regions: Regions) -> Array:
+def sizes(regions: Regions, dynamics: Dynamics) -> Array:
     """For each region, the size of the anchor's image and that of the errors."""
-    (rows, n), scale = regions.centre.shape, scale_at(regions.centre) * ~regions.boxed
+    (rows, n), scale = regions.centre.shape, dynamics.scale(regions.centre) * ~regions.boxed
     widths = norms(regions.factors.reshape(rows, n, 2, n)) * scale[..., None]
     return norms(widths.transpose(0, 2, 1))
 
@@ -53,7 +53,9 @@ class Patch:
     members: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # its samples, if any
 
     @staticmethod
-    def of(position: int, centre: Array, shape: Array, box: Box, boxed: Array) -> "Patch":
+    def of(
+        dynamics: Dynamics, position: int, centre: Array, shape: Array, box: Box, boxed: Array
+    ) -> "Patch":
         shape = np.where(boxed | boxed[:, None], np.eye(len(centre)), shape)
         factor = np.linalg.cholesky(shape + np.diag(shape.diagonal()) * 2.0**-20)
         # Few digits keep the proof file small.
@@ -66,7 +68,7 @@ class Patch:
             packed(region)[0],
             centre,
             inverse.astype(np.float32),
-            float(sizes(region).sum()) + 1e-9,
+            float(sizes(region, dynamics).sum()) + 1e-9,
             (),
         )
 

@@ -1,6 +1,10 @@
-"""Proves by anchors, in rounds that each take up where the last one stopped."""
+"""Proves by anchors, in rounds that each take up where the last one stopped.
 
-import math
+A machine with memory, or a state that keeps growing, needs new anchors at every length. The proof
+then aims at a horizon, which moves out each time that it is reached.
+"""
+
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -13,17 +17,21 @@ from hardwire.verify.prover.anchors.samples import Samples, Word
 from hardwire.verify.prover.interface import Ledger, Prover
 
 _FIRST_WORK = 2**22  # about half a second. A step of n coordinates counts as n^2 + 600
-_ROUNDS, _ROUNDS_WITH_MEMORY = 12, 4  # a machine with memory has new positions at every length
-_IN_REACH = 2**12  # a length to which those positions might all be followed
-_MOST_ENTRIES = 2**25  # in the factors of all the anchors
-_SAMPLING = (2, 20)  # the first rounds start afresh, after this many rounds of walks
+_ROUNDS, _ROUNDS_OUT_OF_REACH = 12, 4
+_IN_REACH = 2**12  # a length to which a machine's memory might be followed
+_FIRST_HORIZON = 32
+_MOST_ENTRIES = 2**24  # in the shapes of all the anchors
+_FIRST_WALKS, _WALKS = 2, 20  # rounds of sampling: few are enough for an easy network
 
 
 class AnchorProver(Prover):
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
-        in_reach = self.goal.machine.is_finite or ledger.wanted <= _IN_REACH
-        self._round, self._rounds = 0, _ROUNDS if in_reach else _ROUNDS_WITH_MEMORY
+        finite, wanted = self.goal.machine.is_finite, ledger.wanted
+        self._round = 0
+        self._rounds = _ROUNDS if finite or wanted <= _IN_REACH else _ROUNDS_OUT_OF_REACH
+        self._near = min(wanted, self.goal.min_length + _FIRST_HORIZON)
+        self._horizon = wanted if finite else self._near
         self._growth: Growth | None = None
 
     @cached_property
@@ -39,48 +47,64 @@ class AnchorProver(Prover):
     def prove(self) -> None:
         """Boxes suit hand-set weights better."""
 
+    @np.errstate(all="ignore")
     def deepen(self) -> bool:
         # Where another rule has found that memory wears out, anchors would get nowhere near.
-        if self._round == self._rounds or self.ledger.horizon or not self._pair:
+        if self._round >= self._rounds or self.ledger.horizon or not self._pair:
             return False
-        if not self._growth or self._round < len(_SAMPLING):
-            samples = Samples(self._pair, self.goal.min_length, self.ledger.wanted)
-            samples.simulate(_SAMPLING[self._round])
-            self._growth = Growth(samples)
-        self._round += 1
-        with np.errstate(all="ignore"):
-            if not self._grow(self._growth):
-                self._round = self._rounds
+        if not self._growth or self._round == 1:
+            self._growth = Growth(self._sampled(self._pair))
+        growth, self._round = self._growth, self._round + 1
+        more = self._grow(growth)
+        self._record(growth)
+        if not more and self._horizon <= self.ledger.proved < self.ledger.wanted:
+            self._horizon, self._growth = min(3 * self.ledger.proved + 1, self.ledger.wanted), None
+        elif not more:
+            self._round = self._rounds
         return self._round < self._rounds
 
+    def _sampled(self, pair: Pair) -> Samples:
+        samples = Samples(pair, self.goal.min_length, self._horizon)
+        samples.simulate(_WALKS if self._round else _FIRST_WALKS)
+        if samples.grow and not samples.wrong and self._horizon > max(self._near, _IN_REACH):
+            self._horizon, self._rounds = self._near, _ROUNDS_OUT_OF_REACH
+            return self._sampled(pair)
+        return samples
+
     def _grow(self, growth: Growth) -> bool:
-        pair, ledger, wrong, stuck = (
-            growth.pair,
-            self.ledger,
-            growth.samples.wrong,
-            growth.trials.stuck,
-        )
-        n, more = pair.dynamics.width, not wrong
-        steps = _FIRST_WORK * 2 ** (self._round - 1) // (n**2 + 600)
-        while more and growth.trials.steps < steps:
-            more = growth.advance() and len(growth.cover) * n**2 < _MOST_ENTRIES
-            more &= not (wrong or stuck)
+        """Gives whether there is more to do."""
+        entries = growth.pair.dynamics.width**2
+        while growth.trials.steps < _FIRST_WORK * 2 ** (self._round - 1) // (entries + 600):
+            crowded = len(growth.cover) * entries > _MOST_ENTRIES
+            if growth.samples.wrong or growth.trials.stuck or crowded or not growth.advance():
+                return False
+        return True
+
+    def _record(self, growth: Growth) -> None:
+        ledger, samples, trials = self.ledger, growth.samples, growth.trials
         if (reach := growth.forest.reach()) > ledger.proved:
             try:
-                ledger.establish(growth.forest.proof(pair, self.goal.min_length))
+                ledger.establish(growth.forest.proof(growth.pair, self.goal.min_length))
             except Rejected as rejection:
                 raise Rejected(f"the checker rejected the prover's anchors: {rejection}") from None
-        if wrong:
-            self._blame("the output may be wrong on", wrong)
-        elif stuck:
-            self._blame("no anchor is small enough to settle the output near", stuck)
-        elif ledger.proved <= reach < math.inf or not ledger.obstacle:
-            ledger.obstacle = f"{len(growth.cover):,} anchors do not yet hold all that they lead to"
-        return more
+        if samples.wrong:
+            ledger.hopeless = True
+            ledger.obstacle = f"the output may be wrong on {self._lead(samples.wrong)}"
+        elif trials.stuck:
+            ledger.obstacle = f"no anchor is small enough to settle {self._lead(trials.stuck)}"
+        elif reach < ledger.wanted:
+            self._lead(trials.failures)
+            if not self.goal.machine.is_finite:
+                ledger.obstacle = ledger.obstacle or "the machine's memory needs ever more anchors"
+            elif self._horizon < ledger.wanted:
+                ledger.obstacle = "the network's state keeps growing, and may overflow"
+            else:
+                ledger.obstacle = f"{len(growth.cover):,} anchors do not hold all that they lead to"
 
-    def _blame(self, cause: str, words: list[Word]) -> None:
-        strings = [tuple(self.goal.machine.alphabet[s] for s in word) for word in words]
-        for string in sorted(strings, key=len)[:8]:
-            self.ledger.lead(string)
-        shown = self.ledger.leads[-min(8, len(strings))]
-        self.ledger.obstacle = f"{cause} {format_string(shown)}"
+    def _lead(self, words: Iterable[Word]) -> str:
+        """Gives the search the shortest few, and spells the shortest."""
+        alphabet, leads = self.goal.machine.alphabet, self.ledger.leads
+        before = len(leads)
+        for word in sorted(words, key=len)[:8]:
+            self.ledger.lead(tuple(alphabet[symbol] for symbol in word))
+        return format_string(leads[before]) if len(leads) > before else ""

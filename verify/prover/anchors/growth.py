@@ -87,7 +87,7 @@ class Growth:
         """Lands what it can, and forks the rest."""
         positions = np.array([branch.position for _, branch in visits])
         new = np.array([branch.children is None for _, branch in visits])
-        right, (images, errors) = ~new, sizes(regions).T
+        right, (images, errors) = ~new, sizes(regions, self.pair.dynamics).T
         if new.any():
             right[new] = self.trials.is_right(regions.at(new), positions[new])
         may_land = np.flatnonzero(right & new & [branch.depth > 0 for _, branch in visits])
@@ -96,6 +96,8 @@ class Growth:
         for k, (tree, branch) in enumerate(visits):
             if branch.target or tree.failure is not None:
                 continue
+            if not right[k]:
+                self.trials.failures.append(tree.word + branch.word)
             if patch := tree.patch:
                 good = right[k] and errors[k] <= self.trials.allowed(patch)
                 good, width = (
@@ -135,7 +137,7 @@ class Growth:
                     served.add(branch.position)
                     region = regions.at(slice(k, k + 1))
                     patch = shapes.around(self.samples, region, branch.position, like, _ROOM * size)
-                    patch.word = (tree.patch.word if tree.patch else ()) + branch.word
+                    patch.word = tree.word + branch.word
                     patch.patience = 4
                     self.cover.add(patch)
                     self._arrive(tree, branch, patch, (1, 40, 40))

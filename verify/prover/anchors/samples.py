@@ -60,18 +60,20 @@ class Samples:
     """Sample 0 is the start. Each other is one symbol on from an earlier one."""
 
     def __init__(self, pair: Pair, min_length: int, max_length: float) -> None:
-        self.pair, self._dynamics = pair, pair.dynamics
+        self.pair, self.dynamics = pair, pair.dynamics
         self.min_length, self.max_length = min_length, max_length
         self._points, self._random = _Points(pair.dynamics.dense), np.random.default_rng(0)
-        nexts = pair.dynamics.nexts
-        # A gated cell is read through a tanh, so when it is large its value matters little.
-        self.cells = np.repeat([x.op == "accumulate" for x in nexts], [x.size for x in nexts])
         self.states = self._fed(pair.dynamics.initial[None], pair.dynamics.graph.before)
         self.positions, self.lengths, self._parents, self._symbols = np.zeros((4, 1), np.int64)
         self.distinct: list[int] = []  # those that are worth covering
         self.wrong: list[Word] = []  # strings on which the network seems to err
         self._seen: set[bytes] = set()
         self._view = self._random.normal(size=(self.states.shape[1], 6)) / 6**0.5 / _GRID
+
+    @property
+    def grow(self) -> bool:
+        """Whether some state is so large that it probably has no bound. A gated cell needs none."""
+        return bool(np.abs(self.states[:, ~self.dynamics.cells]).max(initial=0) > 2**12)
 
     def word(self, sample: int) -> Word:
         symbols = []
@@ -102,19 +104,20 @@ class Samples:
         self.wrong += (self.word(sample) + ending for sample in shortest)
 
     def features(self, states: Array) -> Array:
-        features = states.copy()
-        features[:, self.cells] = np.arcsinh(2 * states[:, self.cells]) / 3
-        return features
+        """Coordinates in which a distance means about the same everywhere."""
+        if (scale := self.dynamics.scale(states)).min(initial=1) == 1:
+            return states.copy()
+        return np.asarray(states * scale * (1 - np.log(scale) / 3))
 
     @np.errstate(all="ignore")
     def step(self, states: Array, tokens: Array) -> Array:
-        token = self._dynamics.graph.token
+        token = self.dynamics.graph.token
         known = self._known(states) | {token: np.equal.outer(tokens, range(token.size)) * 1.0}
-        return np.hstack(evaluate(self._points, self._dynamics.nexts, known))
+        return np.hstack(evaluate(self._points, self.dynamics.nexts, known))
 
     @np.errstate(all="ignore")
     def is_right(self, states: Array, positions: Array) -> Array:
-        graph = self._dynamics.graph
+        graph = self.dynamics.graph
         (logits,) = evaluate(
             self._points, [graph.logits], self._known(self._fed(states, graph.after))
         )
@@ -145,7 +148,7 @@ class Samples:
             states, lengths = self.step(states, pair.tokens[symbols]), lengths + 1
             positions = np.array([*map(pair.after, positions.tolist(), symbols.tolist())])
             going = np.array([pair.matters[p] for p in positions]) & (lengths <= self.max_length)
-            going &= (np.abs(states) <= pair.dynamics.arithmetic.largest**0.5).all(1)
+            going &= (np.abs(states) <= self.dynamics.arithmetic.largest**0.5).all(1)
             found.append([x[going] for x in (states, positions, lengths, at, symbols)])
             at = going * (first + going.cumsum() - 1)
             first += going.sum()
@@ -169,7 +172,7 @@ class Samples:
                 self.distinct.append(sample)
 
     def _known(self, states: Array) -> dict[Node, Array]:
-        values = self._dynamics.values
+        values = self.dynamics.values
         parts = np.hsplit(states, np.cumsum([x.size for x in values])[:-1])
         return dict(zip(values, parts, strict=True))
 

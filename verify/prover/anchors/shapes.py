@@ -5,7 +5,7 @@ from scipy.linalg.lapack import dtrtri
 
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.domains.ellipsoids import Regions, scale_at
+from hardwire.verify.checker.domains.ellipsoids import Regions
 from hardwire.verify.prover.anchors.cover import Patch, unpacked
 from hardwire.verify.prover.anchors.samples import Samples, Word
 
@@ -23,7 +23,7 @@ def fitted(samples: Samples, members: Array, parent: Patch | None) -> Patch:
     """An anchor round these samples."""
     states = samples.states[members]
     box, centre = Box(states.min(0), states.max(0)), states.mean(0)
-    boxed, scale, n = _saturated(samples, box), scale_at(centre), len(centre)
+    boxed, scale, n = _saturated(samples, box), samples.dynamics.scale(centre), len(centre)
     points, least = (states - centre) * scale * ~boxed, parent.size / _SHRINK if parent else 0.02
     prior = _outline(parent) * np.outer(scale, scale) * _PRIOR / (_PRIOR + len(members))
     few = points[:: 1 + len(points) // (2 * _FEW)]
@@ -39,7 +39,9 @@ def fitted(samples: Samples, members: Array, parent: Patch | None) -> Patch:
     shape *= (((points - middle) @ whiten.T) ** 2).sum(1).max() * _ROOMY**2 + 1e-3
     shape *= max(1, least**2 / (shape.diagonal() @ ~boxed + 1e-20)) / np.outer(scale, scale)
     position = int(samples.positions[members[0]])
-    patch = Patch.of(position, centre + middle / scale, shape, _widened(box), boxed)
+    patch = Patch.of(
+        samples.dynamics, position, centre + middle / scale, shape, _widened(box), boxed
+    )
     patch.members, patch.word = members, samples.word(members[samples.lengths[members].argmin()])
     patch.patience = parent.patience if parent else 1
     return patch
@@ -51,11 +53,18 @@ def around(
     """An anchor for one region that lands nowhere, with about that much `room` to spare."""
     centre, factors, rest, lo, hi, _ = (part[0] for part in region)
     boxed = _saturated(samples, Box(lo, hi)) | np.isinf(rest)
-    spare = _outline(like) + np.diag(_BALL / len(centre) / scale_at(centre) ** 2)
+    spare = _outline(like) + np.diag(_BALL / len(centre) / samples.dynamics.scale(centre) ** 2)
     own = factors @ factors.T
     if (rest := np.where(boxed, 0, rest)).any():
         own = 2 * own + 2 * np.diag(rest * rest.sum())
-    return Patch.of(position, centre, 2.2 * own + room**2 * spare, _widened(Box(lo, hi)), boxed)
+    return Patch.of(
+        samples.dynamics,
+        position,
+        centre,
+        2.2 * own + room**2 * spare,
+        _widened(Box(lo, hi)),
+        boxed,
+    )
 
 
 def halves(samples: Samples, patch: Patch, word: Word) -> list[Array]:
@@ -89,7 +98,7 @@ def _outline(patch: Patch | None) -> Array:
 def _saturated(samples: Samples, box: Box) -> Array:
     """Gated cells that spread widely where tanh is flat, as those do that latch or grow."""
     far = (box.lo > _SATURATED) | (box.hi < -_SATURATED)
-    return np.asarray(samples.cells & far & (box.hi - box.lo > _WIDE * box.size))
+    return np.asarray(samples.dynamics.cells & far & (box.hi - box.lo > _WIDE * box.size))
 
 
 def _widened(box: Box) -> Box:

@@ -47,6 +47,10 @@ class Tree:
     landed: dict[Patch, list[Branch]] = field(default_factory=lambda: defaultdict(list))
     failure: Word | None = None
 
+    @property
+    def word(self) -> Word:
+        return self.patch.word if self.patch else ()
+
     def mark(self, limit: float) -> None:
         """Makes due each open branch within that length, and the way to it."""
         marked = set()

@@ -1,5 +1,7 @@
 """Tries each new anchor on its widest branch, and splits it until that branch narrows."""
 
+from collections import deque
+
 import numpy as np
 
 from hardwire.networks.dtypes import Array
@@ -22,6 +24,7 @@ class Trials:
         self.steps = 0  # of regions, so far
         self.stuck: list[Word] = []  # where even the smallest anchor fails
         groups = [] if samples.wrong else samples.by_position()
+        self.failures: deque[Word] = deque(maxlen=4)  # the latest where an output was in doubt
         self.untried = [shapes.fitted(samples, members, None) for members in groups]
         self._noise = self._rounding()
 
@@ -30,7 +33,7 @@ class Trials:
         regions, random = self.pair.dynamics.start().at(np.zeros(8, int)), np.random.default_rng(0)
         for symbols in random.integers(len(self.pair.alphabet), size=(6, 8)):
             regions = self.step(regions, symbols)
-        return 0.003 + 4 * float(sizes(regions).max())
+        return 0.003 + 4 * float(sizes(regions, self.pair.dynamics).max())
 
     def allowed(self, patch: Patch) -> float:
         """The size of the errors that its tree may gather."""
@@ -47,10 +50,11 @@ class Trials:
         right = self.is_right(regions, positions)
         for depth in range(_DEPTH + 1):
             going = []
-            for k, (image, errors) in enumerate(sizes(regions).tolist()):
+            for k, (image, errors) in enumerate(sizes(regions, self.pair.dynamics).tolist()):
                 if len(patches[k].word) + depth > self.samples.max_length:
                     self.cover.add(patches[k])
                 elif not right[k] or errors > _STRICTER * self.allowed(patches[k]):
+                    self.failures += [patches[k].word + words[k]] * (not right[k])
                     self.split(patches[k], words[k])
                 elif image + errors < _NARROW * patches[k].size or depth == _DEPTH:
                     self.cover.add(patches[k])
@@ -64,7 +68,11 @@ class Trials:
             matters = np.array([self.pair.matters[p] for p in positions])
             right = self.is_right(regions, positions) | ~matters
             regions.factors[~matters] = 0
-            widest = np.where(right, sizes(regions) @ [1, 3], np.inf).reshape(-1, symbols).argmax(1)
+            widest = (
+                np.where(right, sizes(regions, self.pair.dynamics) @ [1, 3], np.inf)
+                .reshape(-1, symbols)
+                .argmax(1)
+            )
             patches = [patches[k] for k in going]
             words = [(*words[k], s) for k, s in zip(going, widest.tolist(), strict=True)]
             widest += symbols * np.arange(len(going))
