@@ -70,16 +70,23 @@ def not_piecewise_testable(table: Table) -> Witness | None:
 
 
 def not_star_free(table: Table) -> Witness | None:
-    """No word may take states round a cycle (Schützenberger, 1965; McNaughton and Papert, 1971).
+    """No word may take states round a cycle (Schützenberger, 1965; McNaughton and Papert, 1971)."""
+    if not (found := rotation(table)):
+        return None
+    state, word = found
+    laps: Words = [table.path(0, state), Pumped(word * table.settling(state, word)[1])]
+    reason = "no star-free language tells x^n from x^(n + 1) for ever"
+    return told_apart(table, laps, [*laps, word], reason)
+
+
+def rotation(table: Table) -> tuple[int, Word] | None:
+    """A state, and a word whose powers take it round a cycle.
 
     Such a cycle stays in one strongly connected component, so each has its own, smaller monoid.
     """
     for component in np.flatnonzero(np.bincount(table.component) > 1):
         if found := _rotation(table, np.flatnonzero(table.component == component).tolist()):
-            state, word = found
-            laps: Words = [table.path(0, state), Pumped(word * table.settling(state, word)[1])]
-            reason = "no star-free language tells x^n from x^(n + 1) for ever"
-            return told_apart(table, laps, [*laps, word], reason)
+            return found
     return None
 
 
