@@ -24,10 +24,12 @@ class Activations:
     sigmoid_zero: float  # sigmoid(x) is exactly 0 from minus this down
     softmax_gap: float  # a softmax of two is exactly one-hot from this gap
     in_range: bool = True  # no result passes 1, or the function's lower limit
+    # SiLU(x) and softplus(x) are exactly x from here up. With exp they are 0 from minus this down.
+    vanishes: float = math.inf
 
 
 # A 16-bit kernel may keep a gate in float32, so the 16-bit types get float32's thresholds.
-_SINGLE = Activations(2.0**-20, 10, 20, 105, 105)
+_SINGLE = Activations(2.0**-20, 10, 20, 105, 105, vanishes=128)
 _DOUBLE = Activations(2.0**-49, 20, 40, 750, 750)
 _EXACT = Activations(0, math.inf, math.inf, math.inf, math.inf)
 

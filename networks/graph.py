@@ -22,6 +22,10 @@ ELEMENTWISE = {
     "tanh",
     "sigmoid",
     "relu",
+    "silu",
+    "softplus",
+    "exp",
+    "add",
     "softmax",  # (mine, other): the first entry of a softmax of two
     "multiply",
     "maximum",
@@ -31,6 +35,9 @@ ELEMENTWISE = {
 OPERATIONS = ELEMENTWISE | {
     "constant",  # (; values)
     "slice",  # (x; start, stop)
+    "gather",  # (x; indices)
+    "pool",  # (x; size): the sum of each run of that size
+    "normalize",  # (x; size, epsilon, mean): each run over the root of its squares' sum or mean
     "sum",  # (x, y, ...; weights): weights[0] @ x + weights[1] @ y + ...
     "lookup",  # (token; weights): the same for a one-hot token, with no arithmetic
     "select",  # (token, x; weights): weights[token] @ x, with the matrices one under another

@@ -13,11 +13,29 @@ from hardwire.networks.graph import evaluate
 class Floats:
     tanh, sigmoid, multiply, maximum = np.tanh, expit, np.multiply, np.maximum
 
+    add, exp = np.add, np.exp
+
     def __init__(self, positions):
         self.positions = positions
 
     def relu(self, x):
         return x.clip(0)
+
+    def silu(self, x):
+        return x * expit(x)
+
+    def softplus(self, x):
+        return np.logaddexp(x, 0)
+
+    def gather(self, x, indices):
+        return x[:, indices]
+
+    def pool(self, x, size):
+        return x.reshape(len(x), -1, size).sum(2)
+
+    def normalize(self, x, size, epsilon, mean):
+        squares = self.pool(x * x, size) / (size if mean else 1)
+        return x / np.sqrt(squares + epsilon).repeat(size, 1)
 
     def softmax(self, mine, other):
         return expit(mine - other)

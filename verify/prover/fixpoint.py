@@ -27,6 +27,7 @@ from hardwire.verify.specification import Demand
 
 _MOST_ROUNDS = 256
 _MOST_NODES = 500_000
+_EXACT_CROWD = 16  # times as many nodes while no box has grown, since the states may be few
 _MOST_TWINS = 256  # in a block, whose boxes are dense
 
 
@@ -164,8 +165,9 @@ class Closure:
             self.nodes[number].edges = row
         self.pending |= dict.fromkeys(changed)
         self.judged.difference_update(changed)
+        crowd = self.crowd * (1 if self.table.has_joined else _EXACT_CROWD)
         for number in changed:
-            if self.table.crowd[self.nodes[number].view] > self.crowd or number > _MOST_NODES:
+            if self.table.crowd[self.nodes[number].view] > crowd or number > _MOST_NODES:
                 self.at = number, None
                 raise Crowded
 

@@ -22,6 +22,7 @@ from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, Sums
 from hardwire.verify.selftest.attention import attention_probes, trial
 from hardwire.verify.selftest.operators import Onnxruntime, Operators, Torch
+from hardwire.verify.selftest.state_spaces import state_space_probes
 
 _WIDTH = 19  # leaves a remainder after any vector width, so scalar tails are measured too
 _SATURATED = 1024.0
@@ -69,6 +70,8 @@ def measure(arithmetic: Arithmetic) -> Iterator[Measurement]:
         bounds = kernel.softmax(_point(pairs[..., 0]), _point(others))
         first, second = (ways[0].apply("Softmax", p) for p in (pairs, pairs.flip(-1)))
         yield _compare("softmax of two", pairs, bounds, [first[..., 0], second[..., 1]])
+        if arithmetic.runtime == "torch":
+            yield from (_compare(*probe) for probe in state_space_probes(kernel, x))
     yield from _sums(kernel, dtype, ways)
     yield from _means(arithmetic)
 
@@ -82,7 +85,7 @@ def _samples(arithmetic: Arithmetic, dtype: torch.dtype) -> Tensor:
         scales = 2.0 ** rng.uniform(-140, 127, 2**15)
         exact = arithmetic.activations
         thresholds = exact.tanh_one, exact.sigmoid_one, exact.sigmoid_zero, exact.softmax_gap
-        edges = np.outer(thresholds, np.linspace(1, 1.01, 256))
+        edges = np.outer([*thresholds, min(exact.vanishes, 800)], np.linspace(1, 1.01, 256))
         sizes = np.concatenate(
             [[0], scales, edges.ravel(), rng.uniform(0, 24, 2**17), rng.uniform(0, 800, 2**15)]
         )

@@ -39,17 +39,22 @@ class Sums:
         self.used = np.bincount(matrix.indices, minlength=matrix.shape[1]) > 0
         self.weight = abs(matrix) @ np.ones(matrix.shape[1])
         # The largest power of two that divides every weight in each row.
-        fraction, exponent = np.frexp(np.abs(matrix.data))
-        digits = np.ldexp(fraction, 53).astype(np.int64)
         self.quantum = np.full(matrix.shape[0], np.inf)
         rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-        np.minimum.at(self.quantum, rows, np.ldexp((digits & -digits) * 1.0, exponent - 53))
+        np.minimum.at(self.quantum, rows, quantum_of(matrix.data))
 
     def cut(self, rows: Array, columns: Array) -> list[Any]:
         """`parts`, for some sums and some inputs alone."""
         return [part[rows][:, columns] for part in self.small] or _parts(
             self.matrix[rows][:, columns]
         )
+
+
+def quantum_of(x: Array) -> Array:
+    """The largest power of two that divides each. Every one divides 0."""
+    fraction, exponent = np.frexp(np.abs(x))
+    digits = np.ldexp(fraction, 53).astype(np.int64)
+    return np.where(x == 0, np.inf, np.ldexp((digits & -digits) * 1.0, exponent - 53))
 
 
 def _parts(matrix: Matrix) -> list[Matrix]:
@@ -150,6 +155,25 @@ class Intervals:
     def relu(self, x: Box) -> Box:
         return Box(np.maximum(x.lo, 0), np.maximum(x.hi, 0))
 
+    def silu(self, x: Box) -> Box:
+        ends = [end * expit(end) for end in self._finite(x)]
+        dips = (x.lo < -1.27) & (x.hi > -1.29)  # it is least at -1.2785, where it is -0.27846
+        true = Box(np.where(dips, -0.2785, np.minimum(*ends)), np.maximum(*ends))
+        box = self._ramp(x, true, -np.inf, x.lo >= self._exact.vanishes)
+        return Box(*(np.where(x.size == 0, 0, end) for end in box))
+
+    def softplus(self, x: Box) -> Box:
+        shortcut = 2.1e-9 * (x.hi > 20)  # above 20 torch returns x, which is this much too little
+        true = Box(np.logaddexp(x.lo, 0) - shortcut, np.logaddexp(x.hi, 0))
+        return self._ramp(x, true, 0, x.lo >= self._exact.vanishes)
+
+    def exp(self, x: Box) -> Box:
+        box = self._ramp(x, Box(*map(np.exp, x)), 0, np.False_)
+        return Box(*(np.where(x.size == 0, 1, end) for end in box))
+
+    def add(self, a: Box, b: Box) -> Box:
+        return self._finite(self.rounded(Box(_sum(a.lo, b.lo, -np.inf), _sum(a.hi, b.hi, np.inf))))
+
     def multiply(self, a: Box, b: Box) -> Box:
         return self._finite(self._multiply(a, b))
 
@@ -198,13 +222,23 @@ class Intervals:
         box.lo[between], box.hi[between] = self.rounded(Box(lo, hi))
         return box
 
+    def _ramp(self, x: Box, true: Box, floor: float, copies: Array | np.bool_) -> Box:
+        """An unbounded function that is exactly 0 far below 0, and exactly x where it `copies`."""
+        error = (self._exact.error + 8 * _OWN_FUNCTIONS) * np.maximum(true.size, 1)
+        near = Box(np.maximum(true.lo - error, floor), true.hi + error)
+        gone = x.hi <= -self._exact.vanishes
+        ends = (np.where(gone, 0, np.where(copies, *pair)) for pair in zip(x, near, strict=True))
+        return self._finite(self.rounded(Box(*ends)))
+
     def _multiply(self, a: Box, b: Box) -> Box:
         lows, highs = [], []
-        for p in a:
-            for q in b:
+        for p in a[: 2 - np.array_equal(*a)]:  # a point has one end
+            for q in b[: 2 - np.array_equal(*b)]:
                 zero = (p == 0) | (q == 0)
-                exact = zero | (np.abs(p) == 1) | (np.abs(q) == 1)
                 product = np.where(zero, 0, p) * np.where(zero, 0, q)
+                shifts = (np.abs(np.frexp(p)[0]) == 0.5) | (np.abs(np.frexp(q)[0]) == 0.5)
+                normal = (np.abs(product) > _OWN_TINY) & np.isfinite(product)
+                exact = zero | (np.abs(p) == 1) | (np.abs(q) == 1) | (shifts & normal)
                 lows.append(np.where(exact, product, np.nextafter(product, -np.inf)))
                 highs.append(np.where(exact, product, np.nextafter(product, np.inf)))
         return self.rounded(Box(np.min(lows, 0), np.max(highs, 0)))

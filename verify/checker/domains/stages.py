@@ -16,10 +16,14 @@ from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import ELEMENTWISE, Node, NoRule, evaluate, in_order, rule_for, total
 from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.groups import Groups
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, Sums
 
 _FEW_UNITS = 48
+_LONG = 8  # stages between two clearings of what no later stage reads
 _SUMS = ("sum", "lookup")  # a bound on a sum of one term holds for a copy of that term too
+_MIXING = ("gather", "pool", "normalize")
+_ALONE = ("slice", "select", *_MIXING)
 
 
 class Program:
@@ -28,22 +32,30 @@ class Program:
     def __init__(self, inputs: Sequence[Node], outputs: Sequence[Node]) -> None:
         self.spans: dict[Node, range] = {}  # where each value that is kept lies in the vector
         self.width = 0
-        self._stages: list[_Stage | _Selection] = []
+        self._stages: list[_Stage | _Selection | _Mixing] = []
         nodes = in_order(outputs, inputs)
         constants = [node for node in nodes if node.op == "constant"]
         self._constants = np.concatenate([[], *(node.data["values"] for node in constants)])
         self._allocate([*inputs, *constants])
         groups = _grouped([node for node in nodes if node.op != "constant"])
         kept = {*outputs, *(x for group in groups for x in _arguments(group))}
+        reads: list[tuple[Node, int]] = []
         for group in groups:
             first, results = group[0], [node for node in group if node in kept]
             if first.op == "slice":
                 self.spans[first] = self.spans[first.args[0]][first.data["start"] :][: first.size]
             elif first.op == "select":
                 self._stages.append(_Selection(first, self.spans))
+            elif first.op in _MIXING:
+                self._stages.append(_Mixing(first, self.spans[first.args[0]]))
             else:
                 self._stages.append(_Stage(group, results, self.spans, self.width))
             self._allocate(node for node in results if node.op != "slice")
+            reads += [(x, len(self._stages)) for x in _arguments(group)]
+        # For each place in the vector, how many stages have run when it is last needed.
+        self._needed = np.zeros(self.width, np.int64)
+        for node, stages in [*reads, *((x, len(self._stages) + 1) for x in (*inputs, *outputs))]:
+            self._needed[self.spans[node].start : self.spans[node].stop] = stages
 
     def _allocate(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -56,9 +68,19 @@ class Program:
     def run(self, kernel: Intervals, x: Batch) -> Batch:
         x += Batch.repeated(Box(self._constants, self._constants), len(x))
         with np.errstate(all="ignore"):
-            for stage in self._stages:
+            for done, stage in enumerate(self._stages, 1):
+                if done % _LONG == 0:
+                    tick()
+                    x = _forgetting(x, self._needed[x.columns] < done)
                 x += stage.run(kernel, x)
         return x
+
+
+def _forgetting(x: Batch, unread: Array) -> Batch:
+    """Without some of its `columns`, which may then hold anything."""
+    lo, hi = x.base.lo.copy(), x.base.hi.copy()
+    lo[x.columns[unread]], hi[x.columns[unread]] = -np.inf, np.inf
+    return Batch(Box(lo, hi), x.columns[~unread], x.part.only(~unread))
 
 
 def _grouped(nodes: Sequence[Node]) -> list[list[Node]]:
@@ -66,10 +88,10 @@ def _grouped(nodes: Sequence[Node]) -> list[list[Node]]:
     depths: dict[Node, int] = defaultdict(int)
     groups: dict[tuple[int, int], list[Node]] = defaultdict(list)
     for node in nodes:
-        if node.op not in (*_SUMS, "slice", "select"):
+        if node.op not in (*_SUMS, *_ALONE):
             rule_for(Intervals, node.op)
         depths[node] = max(depths[x] for x in node.args) + (node.op not in ELEMENTWISE)
-        alone = node.op in ("slice", "select")  # and ahead of the others of its depth
+        alone = node.op in _ALONE  # and ahead of the others of its depth
         groups[depths[node], -1 - node.number if alone else node.size].append(node)
     return [groups[key] for key in sorted(groups)]
 
@@ -168,5 +190,18 @@ class _Selection:
             rows, program = np.flatnonzero(tokens == token), self._program(token)
             results = program.run(kernel, x.rows(rows))
             lo[rows], hi[rows] = results.dense(range(program.width)[-self.size :])
-        differs = ((lo != lo[0]) | (hi != hi[0])).any(0)
-        return Batch(Box(lo[0], hi[0]), np.flatnonzero(differs), Box(lo, hi).only(differs))
+        return _batch(Box(lo, hi))
+
+
+class _Mixing:
+    def __init__(self, node: Node, span: range) -> None:
+        self.node, self.span = node, span
+
+    def run(self, kernel: Intervals, x: Batch) -> Batch:
+        rule = rule_for(Groups(kernel), self.node.op)
+        return _batch(rule(x.window(self.span).dense(range(len(self.span))), **self.node.data))
+
+
+def _batch(boxes: Box) -> Batch:
+    differs = ((boxes.lo != boxes.lo[0]) | (boxes.hi != boxes.hi[0])).any(0)
+    return Batch(boxes.at(0), np.flatnonzero(differs), boxes.only(differs))
