@@ -29,3 +29,4 @@ tables: .venv/installed
 	$(BIN)/python docs/proved_lengths.py
 	$(BIN)/python docs/units.py
 	$(BIN)/python docs/claims.py
+	$(BIN)/python docs/state_spaces.py

@@ -34,6 +34,7 @@ nav:
       - constructions.md
       - cnn.md
       - transformers.md
+      - state-spaces.md
       - language-models.md
   - Networks:
       - files.md

@@ -6,6 +6,10 @@ from contextlib import contextmanager
 from hardwire.base.errors import HardwireError
 
 
+class MissingExtra(HardwireError):
+    """An optional package is not installed, or is too old."""
+
+
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
     """Put this around the imports that come with one of pyproject.toml's extras."""
@@ -16,4 +20,4 @@ def needing(extra: str) -> Iterator[None]:
         if not isinstance(error, ModuleNotFoundError):
             cause = f"a package of the extra `{extra}` is too old or broken: {error}"
         hint = f'in Hardwire\'s folder, run: pip install ".[{extra}]"'
-        raise HardwireError(cause, hint=hint) from None
+        raise MissingExtra(cause, hint=hint) from None

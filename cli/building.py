@@ -23,12 +23,17 @@ _PROOF_SECONDS = 5
 @click.option(
     "--to",
     metavar="TARGET",
-    help="srnn, relu, gru, lstm, stack-rnn, linear, cnn, transformer or feedforward.",
+    help="srnn, relu, gru, lstm, stack-rnn, linear, cnn, transformer, feedforward, "
+    "mamba or deltanet.",
 )
 @click.option("--dtype", type=click.Choice(DTYPES), default="float32", show_default=True)
 @click.option("--head", type=click.Choice(HEADS), help="By default accept; for a pdfa, lm.")
 @click.option(
-    "-o", "--output", metavar="NET", required=True, help="A .safetensors, .pt or .onnx file."
+    "-o",
+    "--output",
+    metavar="NET",
+    required=True,
+    help="A .safetensors, .pt or .onnx file; for mamba and deltanet, a new folder.",
 )
 @click.option(
     "--scramble",
@@ -54,11 +59,12 @@ def compile_command(
 ) -> None:
     """Write a network that computes MACHINE, and say how far it is proved."""
     from hardwire.compiler.driver import compile_machine
-    from hardwire.networks.io.storage import is_onnx_file, require_network_suffix
+    from hardwire.networks.io.storage import is_onnx_file, network_outputs
 
-    require_network_suffix(output)
     key_file = f"{output}.key.json"
-    guard_outputs((output, None), (None if scramble is None else key_file, ANSWER_KEY))
+    guard_outputs(
+        *network_outputs(output, to), (None if scramble is None else key_file, ANSWER_KEY)
+    )
     with progress():
         loaded = load_machine(machine, **reading)
         network, margin = compile_machine(loaded, to, dtype, bidirectional, mask, head)

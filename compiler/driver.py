@@ -17,7 +17,14 @@ from hardwire.compiler.frontend.heads import choose_head, counter_conditions, st
 from hardwire.compiler.frontend.pushdown import pushdown_circuit
 from hardwire.compiler.ir.circuit import Circuit
 from hardwire.compiler.ir.expressions import Weights
-from hardwire.compiler.pairings import LOWERINGS, OVERLAPPING, TABLES, TWO_WAY, choose_target
+from hardwire.compiler.pairings import (
+    CASCADES,
+    LOWERINGS,
+    OVERLAPPING,
+    TABLES,
+    TWO_WAY,
+    choose_target,
+)
 from hardwire.compiler.targets.cnn import compile_cnn
 from hardwire.compiler.targets.probabilities import head_wiring, write_predictions
 from hardwire.compiler.targets.transformer import compile_transformer
@@ -53,8 +60,8 @@ def compile_machine(
         return Compiled(*compile_cnn(machine, head, arithmetic))
     if target == "transformer":
         return Compiled(compile_transformer(machine.support, head, arithmetic, mask), 1)
-    if target in TABLES:
-        return Compiled(TABLES[target](machine, head, arithmetic), 1)
+    if target in (direct := TABLES | CASCADES):
+        return Compiled(direct[target](machine, head, arithmetic), 1)
     *smaller, last = sorted(
         _circuits(machine, head, target, arithmetic), key=lambda c: len(c.units)
     )

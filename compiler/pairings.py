@@ -2,10 +2,12 @@
 
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, suggestion
+from hardwire.compiler.targets.deltanet import compile_deltanet
 from hardwire.compiler.targets.feedforward import compile_feedforward
 from hardwire.compiler.targets.gru import lower_gru
 from hardwire.compiler.targets.linear import compile_linear
 from hardwire.compiler.targets.lstm import lower_lstm
+from hardwire.compiler.targets.mamba import compile_mamba
 from hardwire.compiler.targets.relu import lower_relu
 from hardwire.compiler.targets.srnn import lower_srnn
 from hardwire.compiler.targets.stack_rnn import lower_stack_rnn
@@ -20,6 +22,8 @@ LOWERINGS = {
 }
 # These start from the machine itself, and end in a table of its answers.
 TABLES = {"feedforward": compile_feedforward, "linear": compile_linear}
+# These start from a finite machine's cascade, and are written as folders.
+CASCADES = {"mamba": compile_mamba, "deltanet": compile_deltanet}
 # The targets that take each kind of memory, the default first.
 TARGETS: dict[str, tuple[str, ...]] = {
     "finite memory": ("srnn", "relu", "gru", "lstm", "stack-rnn", "linear", "cnn", "feedforward"),
@@ -39,10 +43,10 @@ def choose_target(machine: Machine, to: str | None) -> str:
     memory = "finite memory" if machine.is_finite else "a stack"
     if machine.counters:
         memory = "several counters" if machine.counters[1:] else "one counter"
-    for target in TARGETS[memory] + BY_LANGUAGE:
+    for target in (*TARGETS[memory], *BY_LANGUAGE, *(CASCADES if machine.is_finite else ())):
         if to in (None, target):
             return target
-    if to not in (known := TARGETS["finite memory"] + BY_LANGUAGE):
+    if to not in (known := (*TARGETS["finite memory"], *BY_LANGUAGE, *CASCADES)):
         raise HardwireError(f"unknown target {to}", hint=suggestion(str(to), known, "targets"))
     reason = "that is not implemented, though such a network may exist"
     if to in BOUNDED:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hardwire.experiments.claims.reading import read_claims
 from hardwire.experiments.claims.running import Result, run_claim
-from hardwire.experiments.claims.schema import Growth, Misses, Textbook
+from hardwire.experiments.claims.schema import Growth, Misses, Textbook, TextbookKeys, TrainedMamba
 
 
 def markdown(head: list[str], rows: list[list[str]]) -> str:
@@ -32,7 +32,7 @@ def figures(results: list[Result]) -> str:
         [f"`{result.claim.name}`", finding.subject, finding.detail]
         for result in results
         for finding in result.findings
-        if isinstance(result.claim, Growth | Textbook)
+        if isinstance(result.claim, Growth | Textbook | TrainedMamba | TextbookKeys)
         or (isinstance(result.claim, Misses) and finding.counterexample is None)
     ]
     return markdown(["Claim", "Instance", "Finding"], rows)

@@ -9,7 +9,8 @@ from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.compiler.driver import compile_machine
-from hardwire.compiler.pairings import TARGETS
+from hardwire.compiler.pairings import CASCADES, TARGETS
+from hardwire.compiler.targets import mamba
 from hardwire.networks.network import Network
 
 
@@ -54,8 +55,14 @@ THEOREMS = {
         "attention ignores order (after Pérez, Marinković and Barceló, 2019)",
         "no positions, a readout at a start token or by pooling, and rounding aside",
     ),
+    "mamba": Theorem("star_free", mamba.THEOREM, mamba.ASSUMES),
 }
-ARCHITECTURES = (*TARGETS["finite memory"], "transformer --mask none", "transformer --mask causal")
+ARCHITECTURES = (
+    *TARGETS["finite memory"],
+    "transformer --mask none",
+    "transformer --mask causal",
+    *CASCADES,
+)
 _KEY = (
     "impossible: no such network is right at every length, under the assumptions given\n"
     "open: Hardwire has neither a network nor a theorem against one"

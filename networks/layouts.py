@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hardwire.base.errors import HardwireError, Place
 from hardwire.networks.dtypes import Array
-from hardwire.networks.metadata import Attention
+from hardwire.networks.metadata import Attention, Folder
 from hardwire.networks.sparse import held
 
 
@@ -22,6 +22,7 @@ class Sizes:
     window: int = 0  # the last tokens that it sees at once
     inner: int = 0  # the width of a Transformer's ReLU layers
     attention: Attention | None = None
+    folder: Folder | None = None
 
     @property
     def inputs(self) -> int:
@@ -32,9 +33,13 @@ class Layout(Sizes):
     """Reads sizes off a few tensors, and collects the shapes that all must then have."""
 
     def __init__(
-        self, tensors: Mapping[str, Array], source: str, attention: Attention | None
+        self,
+        tensors: Mapping[str, Array],
+        source: str,
+        attention: Attention | None,
+        folder: Folder | None = None,
     ) -> None:
-        super().__init__(attention=attention)
+        super().__init__(attention=attention, folder=folder)
         self.tensors, self.source = tensors, source
         self.shapes: dict[str, tuple[int, ...]] = {}
         self.logits = 0

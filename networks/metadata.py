@@ -63,6 +63,14 @@ class Attention(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     causal: bool
 
 
+class Folder(msgspec.Struct, frozen=True):
+    """What the tensors of a model of `transformers` do not say. No network file holds this."""
+
+    config: str  # as JSON
+    spellings: tuple[tuple[Index, ...], ...]  # the model's tokens for each input
+    columns: tuple[Index, ...]  # the model's logits that are read
+
+
 class Metadata(msgspec.Struct, frozen=True):
     architecture: str
     alphabet: tuple[str, ...]
@@ -75,6 +83,7 @@ class Metadata(msgspec.Struct, frozen=True):
     wiring: Wiring = Wiring()
     foreign: bool = False  # it was read from a checkpoint, so its wiring is an assumption
     attention: Attention | None = None
+    folder: Folder | msgspec.UnsetType = msgspec.UNSET
 
 
 class _Version(msgspec.Struct):

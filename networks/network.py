@@ -72,7 +72,9 @@ class Network(Drawn):
 
     @cached_property
     def layout(self) -> Layout:
-        self.definition.layout(layout := Layout(self.tensors, self.source, self.metadata.attention))
+        metadata = self.metadata
+        layout = Layout(self.tensors, self.source, metadata.attention, metadata.folder or None)
+        self.definition.layout(layout)
         return layout
 
     def graph(self) -> Graph:

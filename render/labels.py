@@ -55,6 +55,11 @@ def _layer(network: Network, title: str, names: list[str], axes: Mapping[str, Ax
         tensor = network.tensors[name]
         if tensor.ndim == 1 or name in ("h0", "c0"):
             columns: Names = [re.sub(r".*(\.|proj_)|_l\d.*", "", name)]
+            rows = (
+                rows
+                if len(rows) * len(gates or "1") == tensor.size
+                else numbered("row", tensor.size)
+            )
         else:
             numbers = numbered("row", len(tensor)), numbered("column", tensor[0].size)
             rows, columns, gates = axes.get(name, Axes(*numbers))
@@ -65,6 +70,8 @@ def _layer(network: Network, title: str, names: list[str], axes: Mapping[str, Ax
 def _readout(network: Network) -> dict[str, Axes]:
     if (weight := network.tensors.get("readout.weight")) is not None:
         return {"readout.weight": Axes(_outputs(network), network.units[-weight.shape[1] :])}
+    if "readout.0.weight" not in network.tensors:
+        return {}
     inner, width = network.tensors["readout.0.weight"].shape
     return {
         "readout.0.weight": Axes(numbered("relu", inner), network.units[-width:]),

@@ -33,6 +33,7 @@ from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
 if TYPE_CHECKING:
     from hardwire.verify.checker.rules.registry import Checked
 
+_FOLDER_LENGTH = 2**12
 _PROOF_LENGTH = 1_000_000
 
 
@@ -64,6 +65,8 @@ def network_digest(network: Network) -> str:
 
 def proof_length(network: Network | None) -> int:
     """The length that a proof must reach, unless the user gives one."""
+    if network and network.layout.folder:  # one pass cannot be stopped, and may be quadratic
+        return _FOLDER_LENGTH
     compiled_for = network.metadata.max_length if network else None
     return min(_PROOF_LENGTH, compiled_for or _PROOF_LENGTH)
 

@@ -14,7 +14,7 @@ from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.files import PathLike, naming, read_text
 from hardwire.base.limits import Limit
 from hardwire.base.names import quote
-from hardwire.experiments.claims.schema import AnyClaim, Recognises, Textbook
+from hardwire.experiments.claims.schema import AnyClaim, Recognises, Textbook, TrainedMamba
 from hardwire.experiments.classification import ARCHITECTURES
 
 SURVEY = Path(__file__).with_name("survey.toml")
@@ -63,6 +63,8 @@ def _claim(table: Any, name: str, folder: str) -> AnyClaim:
         load_machine(machine)
     if isinstance(claim, Textbook) and claim.machines:
         raise ValueError("the textbook counter is for a^n b^n, and takes no `machines`")
+    if isinstance(claim, TrainedMamba) and claim.machines:
+        raise ValueError("these networks are trained on parity, and take no `machines`")
     if isinstance(claim, Recognises):
         claim = replace(claim, networks=beside(claim.networks))
         for network in claim.networks:

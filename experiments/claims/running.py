@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hardwire.base.errors import HardwireError
+from hardwire.base.extras import MissingExtra
 from hardwire.base.limits import LimitError
 from hardwire.base.names import quote
 from hardwire.base.progress import OutOfTime, tick, time_limit
@@ -14,6 +15,7 @@ from hardwire.experiments.claims.missing import misses
 from hardwire.experiments.claims.recognising import recognises
 from hardwire.experiments.claims.saturation import finite_state, growth
 from hardwire.experiments.claims.schema import Claim, Finding, Outcome
+from hardwire.experiments.claims.state_spaces import textbook_keys, trained_mamba
 from hardwire.experiments.claims.textbook import textbook
 
 _CHECKS: dict[type[Claim], Callable[[Any], Iterator[Finding]]] = {
@@ -23,6 +25,8 @@ _CHECKS: dict[type[Claim], Callable[[Any], Iterator[Finding]]] = {
     schema.CounterMachine: counter_machine,
     schema.Growth: growth,
     schema.Textbook: textbook,
+    schema.TrainedMamba: trained_mamba,
+    schema.TextbookKeys: textbook_keys,
 }
 _OUTCOMES: dict[bool | None, Outcome] = {False: "fails", None: "unknown", True: "holds"}
 
@@ -45,7 +49,11 @@ class Result:
 
     @property
     def basis(self) -> str:
-        failure = "evidence" if isinstance(self.claim, schema.Growth) else "refutation"
+        failure = (
+            "evidence"
+            if isinstance(self.claim, schema.Growth | schema.TextbookKeys)
+            else "refutation"
+        )
         return {"holds": self.claim.basis, "fails": failure, "unknown": "not settled"}[self.outcome]
 
     def to_json(self) -> dict[str, Any]:
@@ -84,7 +92,7 @@ def run_claim(claim: Claim, time: float = 120) -> Result:
                 tick(f"{claim.name}: {len(findings)} done")
     except OutOfTime:
         findings.append(Finding(_REST, None, f"the {time:g} seconds ran out"))
-    except LimitError as error:
+    except (LimitError, MissingExtra) as error:
         findings.append(Finding(_REST, None, error.cause))
     if not findings:
         hint = "give it machines and targets, or seeds"

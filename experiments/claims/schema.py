@@ -90,4 +90,28 @@ class Textbook(Claim, frozen=True, kw_only=True, tag="textbook-counter"):
     length: Length
 
 
-AnyClaim = Recognises | Misses | FiniteState | CounterMachine | Growth | Textbook
+class TrainedMamba(Claim, frozen=True, kw_only=True, tag="trained-mamba"):
+    method = "train each network, then find and run an error"
+    basis = "refutation of each network"
+    seeds: Count = 3
+    trained_to: Annotated[int, Meta(ge=1, le=12)] = 6
+    steps: Count = 1000
+    length: Annotated[int, Meta(ge=1, le=100_000)] = 1000
+
+
+class TextbookKeys(Claim, frozen=True, kw_only=True, tag="textbook-keys"):
+    method = "run both kinds of key on the stock model"
+    basis = "evidence"
+    length: Annotated[int, Meta(ge=100, le=100_000)] = 10_000
+
+
+AnyClaim = (
+    Recognises
+    | Misses
+    | FiniteState
+    | CounterMachine
+    | Growth
+    | Textbook
+    | TrainedMamba
+    | TextbookKeys
+)

@@ -30,6 +30,7 @@ def numbered(noun: str, size: int) -> list[str]:
 class Architecture(ABC):
     options: ClassVar[Mapping[str, int]] = {}  # the sizes that `train` may set, and their defaults
     stock_cell: ClassVar[bool] = False  # its step is torch's RNN, GRU or LSTM, perhaps with a stack
+    assumptions: ClassVar[Mapping[str, str]] = {}  # what each verdict must say of how it is run
 
     @abstractmethod
     def layout(self, layout: Layout) -> None:

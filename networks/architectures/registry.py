@@ -1,8 +1,20 @@
 """Every architecture, by the name that files and commands give it."""
 
+from typing import Any
+
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.networks.architectures import cnn, feedforward, linear, recurrent, stacks, transformer
+from hardwire.networks.architectures import (
+    cnn,
+    deltanet,
+    feedforward,
+    linear,
+    mamba,
+    recurrent,
+    stacks,
+    transformer,
+)
 from hardwire.networks.architectures.interface import Architecture
+from hardwire.networks.architectures.pretrained import Pretrained
 
 ARCHITECTURES: dict[str, Architecture] = {
     "srnn": recurrent.Elman("tanh"),
@@ -17,12 +29,14 @@ ARCHITECTURES: dict[str, Architecture] = {
     "feedforward": feedforward.Feedforward(),
     "transformer": transformer.Transformer(),
 }
+# Models of `transformers`. They come from a folder, which gives their sizes.
+PRETRAINED: dict[str, Pretrained[Any]] = {"mamba": mamba.Mamba(), "deltanet": deltanet.DeltaNet()}
 # The stock layers, by how many blocks of rows their tensors have.
 BY_GATES = {1: "srnn", 3: "gru", 4: "lstm"}
 
 
 def architecture_named(name: str, place: Place | None = None) -> Architecture:
-    if name not in ARCHITECTURES:
-        hint = suggestion(name, ARCHITECTURES, "architectures")
+    if name not in (known := ARCHITECTURES | PRETRAINED):
+        hint = suggestion(name, known, "architectures")
         raise HardwireError(f"unknown architecture {name}", *filter(None, [place]), hint=hint)
-    return ARCHITECTURES[name]
+    return known[name]

@@ -9,9 +9,18 @@ import safetensors
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.extras import needing
-from hardwire.base.files import PathLike, naming, replacing
+from hardwire.base.files import PathLike, all_or_nothing, naming, replacing
+from hardwire.base.outputs import Output, guard
+from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.io.contents import Contents, read_checkpoint
 from hardwire.networks.io.description import Description
+from hardwire.networks.io.folders import (
+    WEIGHTS,
+    folder_outputs,
+    is_own_folder,
+    read_folder,
+    write_folder,
+)
 from hardwire.networks.io.foreign import foreign_network
 from hardwire.networks.io.restating import restated
 from hardwire.networks.io.streaming import read_sparse, write_safetensors
@@ -38,7 +47,7 @@ def is_network_file(path: PathLike) -> bool:
 
 def holds_network(path: PathLike) -> bool:
     """Whether to read it as one. Checkpoints have all sorts of names, but begin as no text does."""
-    if Path(path).suffix.lower() in SUFFIXES + _READ_ONLY:
+    if Path(path).suffix.lower() in SUFFIXES + _READ_ONLY or is_own_folder(path):
         return True
     if not os.path.isfile(path):  # what is read from a pipe is gone
         return False
@@ -65,8 +74,24 @@ def require_network_suffix(path: PathLike) -> None:
         raise HardwireError("the extension names no network format", Place(str(path)), hint=hint)
 
 
+def network_outputs(path: PathLike, architecture: str | None) -> list[Output]:
+    """What saving such a network writes, for the guard. Raises unless the name suits it."""
+    if architecture not in PRETRAINED:
+        require_network_suffix(path)
+        return [(path, None)]
+    if is_network_file(path):
+        cause = "this network is written as a folder, and the name is that of a file"
+        raise HardwireError(cause, Place(str(path)), hint="leave the extension out")
+    return folder_outputs(path)
+
+
 def save_network(network: Network, path: PathLike) -> None:
-    require_network_suffix(path)
+    outputs = network_outputs(path, network.architecture)
+    if network.layout.folder:
+        with all_or_nothing():
+            guard(outputs)
+            write_folder(network, path)
+        return
     if is_onnx_file(path):
         from hardwire.networks.onnx.export import export
 
@@ -86,6 +111,10 @@ def save_network(network: Network, path: PathLike) -> None:
 
 def load_network(path: PathLike, description: Description) -> Network | OnnxAcceptor:
     source = os.fspath(path)
+    if is_own_folder(path):
+        _start(weights := os.path.join(source, WEIGHTS))  # which says so if it cannot be read
+        limits.NETWORK_BYTES.check(os.path.getsize(weights), Place(weights))
+        return restated(read_folder(path, _read_safetensors(weights).tensors), description)
     if is_onnx_file(path):
         with needing("onnx"):
             from hardwire.networks.onnx.reading import read_onnx

@@ -42,7 +42,12 @@ CASES = {
     "finite-gain": ({"gains": (6,), "dtypes": ("float32",)}, {"length": 10}),
     "finite-precision": ({"gains": (128,), "dtypes": ("bfloat16",)}, {"dtypes": ("float64",)}),
     "high-gain": ({}, {"gains": (4,)}),
+    "mamba-star-free": (on("tomita2"), on("parity")),
+    "mamba-loses-parity": ({"seeds": 1}, {"length": 6}),
+    "delta-rule-s5": (on("parity"), {"max_units": 1}),
+    "textbook-keys": (on("parity", length=2000), on("tomita1")),
 }
+NEED_TRANSFORMERS = {"mamba-loses-parity", "textbook-keys"}  # which is slow to import
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +59,9 @@ def test_every_claim_has_a_case(survey):
     assert list(survey) == list(CASES)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=[pytest.mark.slow] * (n in NEED_TRANSFORMERS)) for n in CASES]
+)
 def test_a_claim_comes_out_as_stated_and_can_fail(survey, name):
     small, false = CASES[name]
     claim = replace(survey[name], **small)

@@ -4,7 +4,7 @@ import pytest
 
 import hardwire
 from hardwire.automata.classes.hierarchy import CLASSES
-from hardwire.compiler.pairings import BY_LANGUAGE, TARGETS
+from hardwire.compiler.pairings import BY_LANGUAGE, CASCADES, TARGETS
 from hardwire.experiments import classification
 from hardwire.experiments.classification import ARCHITECTURES, classify, network_for
 
@@ -14,17 +14,20 @@ STATUS = {"c": "compiles", "i": "impossible", "o": "open"}
 
 
 def test_every_target_has_a_row():
-    assert {name.split()[0] for name in ARCHITECTURES} == set(BY_LANGUAGE).union(*TARGETS.values())
+    assert {name.split()[0] for name in ARCHITECTURES} == {*BY_LANGUAGE, *CASCADES}.union(
+        *TARGETS.values()
+    )
 
 
 @pytest.mark.parametrize(
     ("name", "expected"),
-    [  # srnn, relu, gru, lstm, stack-rnn, linear; cnn, feedforward; transformer unmasked, causal
-        ("tomita4", "cccccc ci io"),
-        ("anbncn", "icicio ii ic"),
-        ("dyck2", "ioiico ii io"),
-        ("flare/majority", "icicco ii cc"),
-        ("parity", "cccccc ii oo"),
+    [  # srnn, relu, gru, lstm, stack-rnn, linear; cnn, feedforward;
+        # transformer unmasked, causal; mamba, deltanet
+        ("tomita4", "cccccc ci io cc"),
+        ("anbncn", "icicio ii ic io"),
+        ("dyck2", "ioiico ii io io"),
+        ("flare/majority", "icicco ii cc io"),
+        ("parity", "cccccc ii oo ic"),
     ],
 )
 def test_the_table_by_architecture(name, expected):

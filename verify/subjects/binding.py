@@ -93,7 +93,7 @@ def _not_an_acceptor(network: Network, machine: Machine) -> HardwireError:
 
 
 def _head_assumptions(network: Network) -> dict[str, Any]:
-    heads: dict[str, Any] = {}
+    heads: dict[str, Any] = dict(network.definition.assumptions)
     if network.decision.rival == "softmax":
         heads["softmax"] = "exact, of the logits"
     silent = [symbol for symbol in (*network.alphabet, END) if symbol not in network.outputs]

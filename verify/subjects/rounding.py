@@ -45,6 +45,7 @@ class Rounding:
     def is_measured(self) -> bool:
         """Not if the nudge is too coarse, as in 16 bits, or if a module hides its lower layers."""
         hidden = self._network.bidirectional and self._network.layers > 1
+        hidden = hidden or not self._readout_layers
         return self.nudge < self._limit / 4 and not hidden
 
     @cached_property
@@ -99,7 +100,8 @@ class Rounding:
 
     @property
     def _readout_layers(self) -> list[str]:
-        return ["readout"] if "readout.bias" in self._tensors else ["readout.0", "readout.2"]
+        """A model of `transformers` has none of ours."""
+        return [n for n in ("readout", "readout.0", "readout.2") if f"{n}.bias" in self._tensors]
 
     @cached_property
     def _gain(self) -> float:

@@ -1,0 +1,76 @@
+"""An unmodified model of `transformers`, fed each input's tokens in one pass."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hardwire.base.errors import HardwireError
+from hardwire.base.extras import MissingExtra, needing
+from hardwire.base.progress import tick
+from hardwire.networks.metadata import Folder
+from hardwire.networks.model import Model
+
+_PIECE_VALUES = 2**22  # a large batch is read in pieces, to bound memory and the wait for Ctrl-C
+
+
+def stock_model(class_name: str, config: str) -> Any:
+    """From a config in JSON, with the weights that training starts from."""
+    # Importing makes tensors, which must be real ones whatever device the caller builds on.
+    with needing("transformers"), torch.device("cpu"):
+        import transformers
+
+        kind = getattr(transformers, class_name, None)
+    if kind is None:
+        cause = f"transformers {transformers.__version__} has no {class_name}"
+        raise MissingExtra(cause, hint="run: pip install --upgrade transformers")
+    unnamed = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"))
+    try:
+        model = kind(kind.config_class(**json.loads(config), **unnamed)).eval()
+        if rotary := getattr(model.base_model, "rotary_emb", None):
+            with torch.device("cpu"):  # no file holds its frequencies
+                model.base_model.rotary_emb = type(rotary)(model.config)
+        return model
+    except Exception as error:  # it has errors of many kinds, some from its own dependencies
+        cause = f"transformers cannot build this {class_name}: {' '.join(str(error).split())}"
+        raise HardwireError(cause) from None
+
+
+class Spelled(Model):
+    """Its children are those of the stock model, so its tensors have the same names."""
+
+    unrolls = True
+    stock: Any
+
+    def __init__(self, stock: Any, folder: Folder) -> None:
+        super().__init__(nn.Identity())
+        vars(self)["stock"], self._columns = stock, list(folder.columns)
+        for name, child in stock.named_children():
+            self.add_module(name, child)
+        longest = max(map(len, folder.spellings))
+        self._ids = [[*ids, *[-1] * (longest - len(ids))] for ids in folder.spellings]
+        self._values = longest * max(tensor.shape[0] for tensor in stock.parameters())
+
+    def _logits(self, tokens: Tensor) -> Tensor:
+        """(batch, length) -> the logits at the last token of each input (batch, length, logits)."""
+        pieces = []
+        for rows in torch.split(tokens, max(1, _PIECE_VALUES // (tokens.shape[1] * self._values))):
+            tick()
+            spelled = rows.new_tensor(self._ids)[rows]
+            ends = (spelled >= 0).sum(2).cumsum(1) - 1
+            spelled = spelled.flatten(1)
+            # The gaps go to the end, where a causal model's earlier answers cannot see them.
+            ids = spelled.gather(1, (spelled < 0).byte().argsort(dim=1, stable=True)).clamp(min=0)
+            logits = self.stock(ids[:, : ends.max() + 1], use_cache=False).logits
+            pieces.append(logits[..., self._columns].take_along_dim(ends[..., None], 1))
+        return torch.cat(pieces)
+
+    def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:
+        if not tokens.numel():  # before the start token the model has said nothing
+            return next(self.parameters()).new_zeros(len(tokens), len(self._columns))
+        return self._logits(tokens)[torch.arange(len(tokens)), lengths - 1]
+
+    def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
+        yield self._logits(tokens)
