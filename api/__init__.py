@@ -31,6 +31,7 @@ __all__ = [
     "extract",
     "from_automaton",
     "from_module",
+    "from_step",
     "from_torch",
     "load",
     "ngram",
@@ -142,6 +143,21 @@ def from_module(model: Callable[..., Any], **description: Any) -> "Network":
     from hardwire.networks.io.description import describe
 
     return external(Module(model), describe(description), "<module>")
+
+
+def from_step(
+    step: Callable[..., Any], state: Any, readout: Callable[..., Any], **description: Any
+) -> "Network":
+    """A recurrent cell, which is traced for proofs. The keywords are those of a `--describe` file.
+
+    `step(state, one_hot)` gives the next state and `readout(state)` the logits. `state` is the
+    initial one: a tensor or a tuple of them, each with a first dimension of 1 for the batch.
+    """
+    from hardwire.networks.external.cell import Cell
+    from hardwire.networks.external.network import external
+    from hardwire.networks.io.description import describe
+
+    return external(Cell(step, state, readout), describe(description), "<cell>")
 
 
 def parse(text: str) -> "Machine":

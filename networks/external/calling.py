@@ -40,14 +40,19 @@ class Caller:
         return next(found, torch.device("cpu"))
 
     @contextmanager
+    def evaluating(self) -> Iterator[ExitStack]:
+        with self._lock, ExitStack() as undo:
+            if any(module.training for module in self._modules):
+                for root in self.roots:
+                    _evaluate(root, undo)
+            yield undo
+
+    @contextmanager
     def calling(
         self, source: str, doing: str, hint: str = "", trial: bool = False
     ) -> Iterator[None]:
         """`doing` completes "the model raised an error"."""
-        with self._lock, ExitStack() as undo, stock_call():
-            if any(module.training for module in self._modules):
-                for root in self.roots:
-                    _evaluate(root, undo)
+        with self.evaluating() as undo, stock_call():
             if trial:
                 watch = partial(self._watch, threading.get_ident(), undo)
                 undo.enter_context(nn.modules.module.register_module_forward_pre_hook(watch))

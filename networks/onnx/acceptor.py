@@ -129,6 +129,11 @@ class OnnxAcceptor:
     def encode(self, string: Sequence[str]) -> Array:
         return np.fromiter(map(self._tokens.__getitem__, string), np.int64, len(string))
 
+    def values(self, tokens: Array) -> Array:
+        """(batch, length), with any start and end tokens -> the output (batch, some) after them."""
+        length = tokens.shape[1]
+        return self._runner.logits(tokens, (length + 1) * (length + _GUESSED_WIDTH))
+
     def scores(self, tokens: Array) -> Array:
         """(batch, length) -> (batch), or (batch, outputs)."""
         if self.classifies and not self.outputs:
@@ -137,8 +142,7 @@ class OnnxAcceptor:
             np.tile(end, (len(tokens), 1)) for end in (self.wiring.before, self.wiring.after)
         )
         tokens = np.hstack([before, tokens, after]).astype(np.int64)
-        length = tokens.shape[1]
-        logits = self._runner.logits(tokens, (length + 1) * (length + _GUESSED_WIDTH))
+        logits = self.values(tokens)
         for row in np.flatnonzero(np.isnan(logits).any(1))[:1]:
             symbols = self.wiring.inputs or ()
             string = named([symbols[n] for n in tokens[row].tolist() if n < len(symbols)])

@@ -20,6 +20,7 @@ from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.files import naming, read_bytes
 from hardwire.base.names import quote
+from hardwire.networks.heads import head_named
 from hardwire.networks.io.description import ONNX_KEYS, Description
 from hardwire.networks.io.restating import restated
 from hardwire.networks.io.settings import Settings
@@ -65,12 +66,20 @@ def read_onnx(source: str, description: Description) -> Network | OnnxAcceptor:
         if metadata.wiring.inputs or not metadata.foreign:
             stored["alphabet"] = metadata.alphabet
         stored["accept_class"] = metadata.wiring.accept_class
-        if head == "class" and not description.outputs:
+        if head != "accept" and not description.outputs:
             description = description.adding(outputs=metadata.wiring.outputs)
+        description = description.adding(
+            threshold=description.threshold or metadata.wiring.threshold
+        )
+    if head_named(head).predicts:
+        from hardwire.networks.external.network import external
+        from hardwire.networks.external.onnx import Predicting  # it imports torch
+
+        description = Settings(stored, description.adding(head=head), source).completed()
+        return external(Predicting(model), description, source)
     hint = f"describe only its {', '.join(_DESCRIBED)}"
-    if head != "class" and (head != "accept" or description.outputs):
-        cause = "another program's ONNX file is taken only as an acceptor, or with the head `class`"
-        raise HardwireError(cause, Place(source), hint=hint)
+    if head == "accept" and description.outputs:
+        raise HardwireError("the head `accept` has no `outputs`", Place(source))
     description = description.adding(head=head) if head == "class" else description
     if unusable := description.given.keys() - {"head", *_DESCRIBED}:
         cause = f"an ONNX graph is run as it is, so `{min(unusable)}` cannot apply to it"

@@ -188,3 +188,25 @@ def test_which_output_is_the_answer_is_not_guessed(tmp_path):
 def test_bad_logits_give_no_verdict(ending, output, cause, tmp_path):
     with pytest.raises(HardwireError, match=cause):
         judged(written(tmp_path, ending, output))
+
+
+@pytest.mark.parametrize(
+    ("ending", "keys"),
+    [
+        ("Identity", {"head": "next"}),
+        ("Sigmoid", {"head": "next"}),
+        ("Softmax", {"head": "lm", "threshold": 0.1}),
+    ],
+)
+def test_a_graph_that_predicts_at_each_token(ending, keys, tmp_path):
+    def verdict(pattern):
+        machine = hardwire.parse(f'regex r\nalphabet a b\npattern "{pattern}"\n')
+        return verify(machine, hardwire.load(path, describe=keys | {"before": [2]}), max_length=4)
+
+    model = onnx.parser.parse_model(
+        f"""<ir_version: 8, opset_import: ["" : 17]> g (int64[B, T] x) => (float[B, T, 3] y)
+        <float[3, 3] w = {{-4, 4, -4, 4, -4, 4, 4, -4, 4}}> {{ z = Gather(w, x)  y = {ending}(z) }}"""
+    )
+    onnx.save(model, path := tmp_path / "n.onnx")
+    assert verdict("(ab)*").verdict == "checked"
+    assert verdict("(ab)?").counterexample == ("a", "b")

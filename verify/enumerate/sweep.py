@@ -34,7 +34,7 @@ STRAYED = "another engine strayed from the network's equations, so nothing else 
 
 
 def _weights(network: Network | None) -> int:
-    if not network:
+    if not (network and network.tensors):
         return 1
     tensors = held(network.tensors).values()
     return sum(len(t.at) if isinstance(t, Sparse) else t.size for t in tensors)
@@ -64,7 +64,8 @@ class _Sweep:
 
     @cached_property
     def workers(self) -> Workers[Job]:
-        resources, threaded = self.findings.problem.resources, self.findings.problem.network
+        problem = self.findings.problem
+        resources, threaded = problem.resources, problem.network and problem.candidate.is_data
         count = (resources.workers or cores()) if threaded else 1
         return self.stack.enter_context(workers(self.job, count, resources.scheduler))
 

@@ -120,6 +120,22 @@ class _Module(_Network):
         return code_assumptions(self._run) | {"runtime": f"its own code, here{remarks}"}
 
 
+class _Cell(_Network):
+    @property
+    def is_data(self) -> bool:
+        return False
+
+    def _running(self, network: Network, alphabet: Sequence[str], min_length: int) -> Subject:
+        from hardwire.verify.subjects.cell import CellSubject
+
+        return CellSubject(network, alphabet)
+
+    def assumptions(self, ran: bool, remarks: str) -> dict[str, Any]:
+        traced = {"cell": "as torch.export traces it"} | proof_assumptions(self.arithmetic)
+        here = {"runtime": f"its own code, here{remarks}"}
+        return code_assumptions(self._run) | (here if ran else traced)
+
+
 class _Machine(Candidate):
     machine: Machine
 
@@ -185,7 +201,7 @@ class _Function(Candidate):
 
 def candidate_for(given: object, machine: Machine, dtype: object = None) -> Candidate:
     if isinstance(given, External):
-        return _Module(given, machine, dtype)
+        return (_Cell if given.code.has_graph else _Module)(given, machine, dtype)
     if isinstance(given, Network):
         return _Network(given, machine, dtype)
     if isinstance(given, OnnxAcceptor):

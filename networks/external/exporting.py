@@ -1,0 +1,153 @@
+"""Traces a cell with `torch.export`, and makes sure that the trace is the cell.
+
+The exporter refuses control flow that depends on values, and turns changes in place into plain
+operations. What it cannot see is checked here: a dependence on the size of the batch, on whether it
+is being traced, or on anything that the step changes apart from its state.
+"""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.export import ExportedProgram
+
+from hardwire.base.progress import OutOfTime, tick
+from hardwire.networks.external.calling import first_line
+from hardwire.networks.external.cell import BoundCell, Parts
+from hardwire.networks.external.operators import interpret
+from hardwire.networks.external.symbols import BATCH, Builder
+from hardwire.networks.graph import Graph, NoRule, State, given
+
+_WHOLE = "rms_norm"  # it has a rule of its own, since torch may fuse it
+
+
+class _Both(nn.Module):
+    """One step, and the readout of a second state."""
+
+    def __init__(self, cell: BoundCell) -> None:
+        super().__init__()
+        self._cell, self.held = cell, nn.ModuleList(cell.code.caller.roots)
+
+    def forward(self, one_hot: Tensor, stepped: Parts, read: Parts) -> Parts:
+        code = self._cell.code
+        result = code.readout(code.joined(read))
+        result = result["logits"] if isinstance(result, dict) else result
+        return *self._cell.step(stepped, one_hot), getattr(result, "logits", result)
+
+
+def traced(cell: BoundCell) -> Graph:
+    if cell.dtype not in ("float32", "float64"):
+        raise NoRule(f"a cell is proved in float32 or float64, and this one runs in {cell.dtype}")
+    tick("tracing the cell")
+    both, caller = _Both(cell), cell.code.caller
+    with caller.evaluating(), _exporting():
+        alone, program = (torch.export.export(both, _example(cell, n)) for n in (1, BATCH))
+        differ = _outline(alone) != _outline(program)
+        program = program.run_decompositions(_composites())
+    if differ:
+        raise NoRule("what the cell computes varies with the batch, or from call to call")
+    _require_pure(cell, program)
+    graph = _graph(cell, program)
+    with caller.calling(cell.network.source, "after it was traced"):
+        faithful = _is_faithful(cell, both, program)
+    if not faithful:
+        raise NoRule("the cell's trace does not compute what the cell does")
+    return graph
+
+
+def _example(cell: BoundCell, batch: int) -> tuple[Tensor, Parts, Parts]:
+    state = cell.packed(cell.start).repeat(batch, 1)
+    return cell.one_hot(cell.trial[:batch, 0]), cell.unpacked(state), cell.unpacked(state)
+
+
+@contextmanager
+def _exporting() -> Iterator[None]:
+    """Without the exporter's own reports. It computes nothing, and refuses `stock_call`."""
+    level = logging.root.manager.disable
+    logging.disable()
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stderr(io.StringIO()),
+            torch.autocast("cpu", enabled=False),
+            torch.no_grad(),
+        ):
+            yield
+    except (OutOfTime, MemoryError):
+        raise
+    except Exception as error:
+        why = first_line(error)
+        why = "its control flow depends on its values" if "data-dependent" in why else why
+        raise NoRule(f"torch.export cannot trace the cell: {why}") from None
+    finally:
+        logging.disable(level)
+
+
+def _composites() -> dict[Any, Any]:
+    """Only what torch itself runs as smaller operations, so that no rounding is changed."""
+    table = torch.export.default_decompositions()
+    key = torch.DispatchKey.CompositeImplicitAutograd
+    return {
+        op: table[op]
+        for op in table
+        if op.namespace == "aten"
+        and op._opname != _WHOLE
+        and torch._C._dispatch_has_kernel(op.name())
+        and op.has_kernel_for_dispatch_key(key)
+    }
+
+
+def _outline(program: ExportedProgram) -> list[str]:
+    """All of a trace but its shapes, which are lists of integers."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(item) for item in value if type(item) is not int]
+        return value
+
+    nodes = [n for n in program.graph.nodes if n.op != "placeholder"]
+    outline = [f"{n.target} {list(map(plain, n.args))} {n.kwargs}" for n in nodes]
+    constants = (c for c in program.constants.values() if isinstance(c, Tensor))
+    return outline + [str(constant.tolist()) for constant in constants]
+
+
+def _require_pure(cell: BoundCell, program: ExportedProgram) -> None:
+    """A step may change its arguments, unless two parts of a state could then be one tensor."""
+    for spec in program.graph_signature.output_specs:
+        harmless = spec.kind.name == "USER_INPUT_MUTATION" and len(cell.start) == 1
+        if spec.kind.name != "USER_OUTPUT" and not harmless:
+            raise NoRule("the cell changes a weight, a buffer or a part of its state in place")
+
+
+def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram) -> bool:
+    """Along a few strings. The trace may take other kernels, which round in another way."""
+    module, tolerance = program.module(), 2**12 * torch.finfo(getattr(torch, cell.dtype)).eps
+    state = cell.packed(cell.start).repeat(BATCH, 1)
+    for tokens in cell.trial.T:
+        real, copied = (
+            run(cell.one_hot(tokens), cell.unpacked(state), cell.unpacked(state))
+            for run in (both, module)
+        )
+        for a, b in zip(real, copied, strict=True):
+            if a.shape != b.shape or not torch.allclose(a, b, tolerance, tolerance):
+                return False
+        state = cell.packed(real[:-1])
+    return True
+
+
+def _graph(cell: BoundCell, program: ExportedProgram) -> Graph:
+    builder = Builder(dtype := getattr(torch, cell.dtype))
+    if any(part.dtype != dtype for part in cell.start):
+        raise NoRule(f"a part of the cell's state is not in {cell.dtype}")
+    token = given("token", cell.width)
+    values = [given(f"state {n}", part.numel()) for n, part in enumerate(cell.start)]
+    state = [builder.given(v, part.shape[1:]) for v, part in zip(values, cell.start, strict=True)]
+    *nexts, logits = interpret(program, builder, builder.given(token, (cell.width,)), state * 2)
+    initial = (part.flatten().double().cpu().numpy() for part in cell.start)
+    parts = map(State, values, initial, map(builder.result, nexts))
+    return Graph(token, list(parts), builder.result(logits))

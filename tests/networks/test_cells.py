@@ -1,0 +1,234 @@
+"""`from_step`: the traced graph is the cell, and only right cells are proved."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+import hardwire
+from hardwire import HardwireError, from_step
+from hardwire.networks.dtypes import DTYPES
+from hardwire.networks.graph import NoRule
+from hardwire.verify import check_proof, verify
+from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.intervals import Intervals
+from hardwire.verify.checker.equations import Equations
+
+from support.common import example, slow
+
+PARITY = example("parity")
+ODD = 1 if PARITY.accepts("1") else -1
+# The last a or b was an a.
+LATCH = hardwire.parse('regex latch\nalphabet a b c\npattern "[abc]*ac*"\n')
+
+
+def linear(weight, bias=None):
+    layer = nn.Linear(len(weight[0]), len(weight), bias is not None)
+    layer.weight.data = torch.tensor(weight).float()
+    if bias is not None:
+        layer.bias.data = torch.tensor(bias).float()
+    return layer
+
+
+class MinGRU(nn.Module):
+    machine, start = LATCH, torch.tensor([[-1.0]])
+
+    def __init__(self):
+        super().__init__()
+        self.gate, self.new = linear([[9, 9, -200]], [0]), linear([[1, -1, -1]], [0])
+        self.out = linear([[1]], [0])
+
+    def forward(self, h, x):
+        z = self.gate(x).sigmoid()
+        return (1 - z) * h + z * self.new(x)
+
+
+class SecondOrder(nn.Module):
+    machine, start = PARITY, torch.tensor([[1.0, 0.0]])
+
+    def __init__(self):
+        super().__init__()
+        same = torch.eye(2)
+        self.weight = nn.Parameter(torch.stack([same, 1 - same], -1) * 12)
+        self.bias, self.out = nn.Parameter(torch.full((2,), -6.0)), linear([[-ODD, ODD]], [0])
+
+    def forward(self, h, x):
+        return torch.sigmoid(torch.einsum("ijk,bj,bk->bi", self.weight, h, x) + self.bias)
+
+
+class Normed(nn.Module):
+    """A unit for each pair of state and symbol, of which one is on."""
+
+    machine, start = PARITY, torch.tensor([[1.0, 0.0, 0.0, 0.0]])
+
+    def __init__(self):
+        super().__init__()
+        even, odd = [1, 0, 0, 1], [0, 1, 1, 0]
+        self.mix = linear([even + [1, 0], even + [0, 1], odd + [1, 0], odd + [0, 1]], [0] * 4)
+        self.norm, self.out = nn.LayerNorm(4), linear([[-ODD, ODD, ODD, -ODD]], [0])
+        self.norm.weight.data.fill_(12)
+        self.norm.bias.data.fill_(-8)
+
+    def forward(self, h, x):
+        return self.norm(self.mix(torch.cat([h, x], 1))).sigmoid()
+
+
+def subject(cell):
+    return from_step(cell, cell.start, cell.out)
+
+
+def errs(cell, string):
+    h, alphabet = cell.start, cell.machine.alphabet
+    for symbol in string:
+        h = cell(h, torch.eye(len(alphabet))[None, alphabet.index(symbol)])
+    return bool(cell.out(h) > 0) != cell.machine.accepts(string)
+
+
+@pytest.mark.parametrize("kind", [Normed, slow(MinGRU), slow(SecondOrder)])
+def test_a_right_cell_is_proved_until_it_is_changed(kind):
+    network = subject(cell := kind())
+    assert verify(cell.machine, network).verdict == "proved"
+    assert cell.training
+    next(cell.parameters()).data.neg_()
+    assert errs(cell, verify(cell.machine, network).counterexample)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [MinGRU, SecondOrder, Normed])
+def test_no_wrong_mutant_is_proved(kind):
+    rng, wrong = np.random.default_rng(0), 0
+    strings = [s for n in range(6) for s in product(kind.machine.alphabet, repeat=n)]
+    strings += [(a, *b * 300) for a, b in product(kind.machine.alphabet, repeat=2)]
+    for _ in range(12):
+        weights = list((cell := kind()).parameters())
+        flat = weights[rng.integers(len(weights))].data.view(-1)
+        flat[rng.integers(len(flat))] += rng.choice([-1, 1]) * (1.1 * flat.abs().max() + 1.1)
+        if any(errs(cell, string) for string in strings):
+            wrong += 1
+            assert not verify(cell.machine, subject(cell), method="prove", time=4)
+            assert errs(cell, verify(cell.machine, subject(cell), method="search").counterexample)
+    assert wrong >= 4
+
+
+@pytest.mark.slow
+def test_a_slow_leak_is_refuted_and_a_proof_file_holds_only_for_its_cell(tmp_path):
+    cell, leaky, proof = MinGRU(), MinGRU(), tmp_path / "cell.proof"
+    leaky.gate.weight.data[0, 2] = -6
+    assert len(verify(LATCH, subject(leaky)).counterexample) > 200
+    assert verify(LATCH, subject(cell), proof=proof)
+    assert check_proof(proof, LATCH, subject(cell))
+    with pytest.raises(HardwireError):
+        check_proof(proof, LATCH, subject(leaky))
+    assert hardwire.trace(LATCH, subject(cell), "acb").activations["hidden"].shape == (4, 1)
+    assert hardwire.report(LATCH, subject(cell)).verdict
+    named = from_step(cell, cell.start, cell.out, inputs=LATCH.alphabet)
+    assert verify(LATCH, hardwire.extract(named).machine)
+
+
+def cells():
+    """Steps on a state of four units and two symbols, which use every operator with a rule."""
+    torch.manual_seed(0)
+    a, b, table = nn.Linear(6, 4), nn.Linear(4, 4), nn.Embedding(2, 4)
+    gru, lstm, both = nn.GRUCell(2, 4), nn.LSTMCell(2, 2), nn.Bilinear(2, 4, 4)
+    norm, rms, drop = nn.LayerNorm(4), nn.RMSNorm(4), nn.Dropout()
+    matrices, decay = torch.randn(2, 4, 4), nn.Parameter(torch.randn(4))
+    for weight in (*norm.parameters(), *rms.parameters()):
+        nn.init.normal_(weight)
+
+    def in_place(h, x):
+        h.mul_(0.3)
+        h[:, :2] += x
+        return drop(h).tanh_()
+
+    def by_hand(h, x):
+        d = (h := a(torch.cat([h, x], 1))) - h.mean(-1, keepdim=True)
+        return (
+            d / (d.pow(2).mean(-1, keepdim=True) + 1e-5).sqrt()
+            + h * (h * h + 1).sum(1)[:, None].rsqrt()
+        )
+
+    return {
+        "gru": lambda h, x: gru(x, h),
+        "lstm": lambda h, x: torch.cat(lstm(x, h.chunk(2, 1)), 1),
+        "bilinear": lambda h, x: both(x, h),
+        "table": lambda h, x: (matrices[x.argmax(1)] @ h[..., None])[..., 0] + table(x.argmax(-1)),
+        "lerp": lambda h, x: h.lerp(b(h), a(torch.cat([x, h], 1)).sigmoid()) / 3 + h + h,
+        "norms": lambda h, x: (
+            norm(h) - rms(h.flip(1)) + functional.layer_norm(h.view(-1, 2, 2), [2]).flatten(1)
+        ),
+        "ssm": lambda h, x: (
+            (-functional.softplus(b(h)) * decay.exp()).exp() * h + functional.silu(h)
+        ),
+        "corners": lambda h, x: (
+            h.clamp(-0.5, 0.2) + h.abs() + functional.leaky_relu(h) - torch.ones_like(h)
+        ),
+        "in place": in_place,
+        "by hand": by_hand,
+    }
+
+
+@pytest.mark.parametrize("name", [slow(name) for name in cells()])
+def test_the_bounds_of_a_trace_hold_the_cell_and_are_tight(name):
+    step = cells()[name]
+    network = from_step(step, torch.ones(1, 4), lambda h: h[:, 0], inputs=["a", "b"])
+    equations, kernel = Equations(network), Intervals(DTYPES["float32"])
+    h, x = torch.randn(200, 4), torch.eye(2).repeat(100, 1)
+    for radius in 0, 2.0**-10:
+        ends = (torch.cat([h + side * radius, x], 1).double().numpy() for side in (-1, 1))
+        box = equations.step.run(kernel, Batch.of(Box(*ends))).dense(equations.next)
+        inside = h + 0.9 * radius * torch.randn_like(h).sign()
+        with network.code.caller.calling("", ""):
+            real = step(inside, x).double().numpy()
+        assert Box(real, real).within(box).all()
+        assert np.median(box.hi - box.lo) < 1e-4 + 50 * radius
+
+
+def flip(h, x):
+    return h * (x[:, :1] - x[:, 1:])
+
+
+def counting():
+    steps = torch.zeros(())
+    return lambda h, x: flip(h, x) + 0 * steps.add_(1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        (lambda h, x: flip(h, x).sign(), "the operation `sign`"),
+        (lambda h, x: flip(h, x) if h.abs().max() < 9 else h, "control flow"),
+        (lambda h, x: torch.from_numpy(flip(h, x).numpy()), "cannot trace"),
+        (lambda h, x: flip(h, x).half().float(), "float16"),
+        (lambda h, x: flip(h, x) + 1e-9 * h.sum(0), "mixes the strings"),
+        (lambda h, x: flip(h, x) if len(h) > 1 else flip(h, x) * 1, "varies with the batch"),
+        (lambda h, x: h if torch.compiler.is_exporting() else flip(h, x), "does not compute"),
+        (counting(), "in place|cannot trace"),
+    ],
+)
+def test_a_cell_that_cannot_be_traced_is_still_run(step, why):
+    network = from_step(step, torch.ones(1, 1), lambda h: -ODD * h, inputs=["0", "1"])
+    with pytest.raises(NoRule, match=why) as refusal:
+        network.graph()
+    assert str(refusal.value) in verify(PARITY, network, method="prove").detail
+    assert verify(PARITY, network, max_length=4).verdict == "checked"
+
+
+@pytest.mark.parametrize(
+    ("step", "state", "readout", "cause"),
+    [
+        (flip, torch.ones(2), nn.Identity(), "batch of one"),
+        (lambda h, x: (h, h), torch.ones(1, 1), nn.Identity(), "the step takes"),
+        (lambda h, x: h.double(), torch.ones(1, 1), nn.Identity(), "to float64"),
+        (lambda h, x: h + torch.rand_like(h), torch.ones(1, 1), nn.Identity(), "not deterministic"),
+        (lambda h, x: (-h).log(), torch.ones(1, 1), nn.Identity(), "NaN"),
+        (nn.GRUCell(5, 1), torch.ones(1, 1), nn.Identity(), "in its step"),
+        (flip, torch.ones(1, 1), torch.sum, "logits of shape"),
+    ],
+)
+def test_bad_cells_get_no_verdict(step, state, readout, cause):
+    with pytest.raises(HardwireError, match=cause):
+        verify(PARITY, from_step(step, state, readout))
