@@ -85,7 +85,7 @@ class BoundCell(Bound):
 
     def unpacked(self, state: Tensor) -> Parts:
         """Copies, which the owner's code may change in place."""
-        pairs = zip(state.split([part.numel() for part in self.start], 1), self.start, strict=True)
+        pairs = zip(torch.split(state, [p.numel() for p in self.start], 1), self.start, strict=True)
         return tuple(
             piece.to(like, copy=True).reshape(-1, *like.shape[1:]).contiguous()
             for piece, like in pairs

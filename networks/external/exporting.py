@@ -142,8 +142,8 @@ def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram) -> bool
 
 def _graph(cell: BoundCell, program: ExportedProgram) -> Graph:
     builder = Builder(dtype := getattr(torch, cell.dtype))
-    if any(part.dtype != dtype for part in cell.start):
-        raise NoRule(f"a part of the cell's state is not in {cell.dtype}")
+    if any(part.dtype != dtype or not part.isfinite().all() for part in cell.start):
+        raise NoRule(f"a part of the cell's state is not a finite {cell.dtype}")
     token = given("token", cell.width)
     values = [given(f"state {n}", part.numel()) for n, part in enumerate(cell.start)]
     state = [builder.given(v, part.shape[1:]) for v, part in zip(values, cell.start, strict=True)]

@@ -4,8 +4,10 @@ An operator that is not here has no rule, and is named.
 """
 
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import torch
@@ -43,7 +45,8 @@ def interpret(
     program: ExportedProgram, builder: Builder, token: Symbols, state: Sequence[Symbols]
 ) -> list[Value]:
     """The program's results, for those arguments."""
-    signature, rules, values = program.graph_signature, _Rules(builder, token), {}
+    signature, rules = program.graph_signature, _Rules(builder, token)
+    values: dict[Any, Any] = {}
     arguments, stored = iter([token, *state]), {**program.state_dict, **program.constants}
     specs, (*nodes, output) = iter(signature.input_specs), program.graph.nodes
     for node in nodes:
@@ -73,7 +76,7 @@ class _Rules:
         if name == "_assert_tensor_metadata":
             return None
         kinds: set[type] = set()
-        map_aggregate((args, kwargs), lambda value: kinds.add(type(value)))  # type: ignore[arg-type]
+        map_aggregate((args, kwargs), lambda value: kinds.add(type(value)))
         exact = name in _MOVES | _OVERWRITES | _EXACT and kwargs.get("alpha", 1) == 1
         if exact and not kinds & {Symbols, _Index}:
             return node.target(*args, **kwargs)
@@ -97,7 +100,8 @@ class _Rules:
 
     def _moved(self, target: Callable[..., Any], name: str, args: Any, kwargs: Any) -> Any:
         count = 1 + (name in _OVERWRITES)
-        names = target(*map_aggregate(args[:count], self._graph.named), *args[count:], **kwargs)
+        named: Any = self._graph.named
+        names = target(*map_aggregate(args[:count], named), *args[count:], **kwargs)
         return Symbols(names) if isinstance(names, Tensor) else list(map(Symbols, names))
 
     def _looked_up(self, name: str, table: Any, index: Any) -> Symbols:
@@ -152,7 +156,12 @@ class _Rules:
         )
 
     def add(self, a: Value, b: Value, alpha: float = 1) -> Symbols:
-        return self._graph.total(self._term(a), self._term(b, alpha))
+        # As one operation, a gate that is shut keeps its state exactly, and so for any length.
+        for gate, old, new in (*_blends(a, b), *_blends(b, a)) if alpha == 1 else ():
+            with suppress(NoRule):  # the gate is no sigmoid
+                return self._graph.each("blend", gate, old, new)
+        total = self._graph.total(self._term(a), self._term(b, alpha))
+        return replace(total, difference=(a, b) if alpha == -1 else ())
 
     def sub(self, a: Value, b: Value, alpha: float = 1) -> Symbols:
         return self.add(a, b, -alpha)
@@ -165,7 +174,9 @@ class _Rules:
 
     def mul(self, a: Value, b: Value) -> Symbols:
         if isinstance(a, Symbols) and isinstance(b, Symbols):
-            return self.pow(a, 2) if a is b else self._graph.each("multiply", a, b)
+            return replace(
+                self.pow(a, 2) if a is b else self._graph.each("multiply", a, b), factors=(a, b)
+            )
         return self._graph.total(self._term(a, b))
 
     def div(self, a: Value, b: Value) -> Symbols:
@@ -265,6 +276,17 @@ class _Rules:
     def _scaled(self, x: Symbols, weight: Value | None, bias: Value | None) -> Symbols:
         terms = [self._term(x, 1 if weight is None else weight)]
         return self._graph.total(*terms, *([] if bias is None else [self._term(bias)]))
+
+
+def _blends(a: Value, b: Value) -> Iterator[tuple[Value, Value, Value]]:
+    """Each way to read a + b as gate * old + (1 - gate) * new, or as gate * (old - new) + new."""
+    for gate, old in permutations(getattr(a, "factors", ()), 2):
+        if old.difference and old.difference[1] is b:
+            yield gate, old.difference[0], b
+        for rest, new in permutations(getattr(b, "factors", ()), 2):
+            one, taken = rest.difference or (None, None)
+            if taken is gate and isinstance(one, int | float) and one == 1:
+                yield gate, old, new
 
 
 def _arranged(value: Any, move: Callable[[Tensor], Tensor]) -> Value:

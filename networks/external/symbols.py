@@ -5,7 +5,7 @@ a batch, and a name also says which string it belongs to. Every string must get 
 and none may use another's values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,11 +20,14 @@ from hardwire.networks.sparse import Sparse
 BATCH = 3
 _SHARED, _OWNERS = BATCH, BATCH + 1  # a name is coordinate * _OWNERS + its string, or _SHARED
 _MOST_TERMS = 2**23
+_broadcast: Callable[..., list[Tensor]] = torch.broadcast_tensors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Symbols:
     names: Tensor
+    factors: tuple[Any, ...] = ()  # both, if it is a product
+    difference: tuple[Any, ...] = ()  # a and b, if it is a - b
 
 
 Value = Symbols | Tensor | float
@@ -60,13 +63,13 @@ class Builder:
     def named(self, value: Value) -> Tensor:
         if isinstance(value, Symbols):
             return value.names
-        values, index = self.numbers(value).unique(return_inverse=True)
+        values, index = torch.unique(self.numbers(value), return_inverse=True)
         node = Node("constant", len(values), data={"values": values.numpy()})
         names: Tensor = torch.from_numpy(self._added(node))[index] * _OWNERS + _SHARED
         return names
 
     def each(self, op: str, *args: Value, **data: Any) -> Symbols:
-        names = torch.stack(torch.broadcast_tensors(*map(self.named, args)), -1)
+        names = torch.stack(_broadcast(*map(self.named, args)), -1)
         coordinates, _, layout = _apart(names, torch.zeros(names.shape))
         node = Node(op, len(coordinates), tuple(map(self._gathered, coordinates.T)), data)
         return Symbols(layout + int(self._added(node)[0]) * _OWNERS)
@@ -82,13 +85,13 @@ class Builder:
         )
 
     def terms(self, a: Value, b: Value) -> Terms:
-        """The products a * b, as terms of sums. One with a constant is left for the sum to round."""
+        """The products a * b, as terms of sums. A sum rounds its own products with constants."""
         if isinstance(b, Symbols):
             a, b = (self.each("multiply", a, b), 1.0) if isinstance(a, Symbols) else (b, a)
         assert not isinstance(b, Symbols)
         one = not isinstance(a, Symbols) and isinstance(b, int | float) and b == 1
         pair = (self._one, self.numbers(a)) if one else (self.named(a), self.numbers(b))  # type: ignore[arg-type]
-        names, weights = torch.broadcast_tensors(*pair)
+        names, weights = _broadcast(*pair)
         return names, weights
 
     def total(self, *terms: Terms) -> Symbols:

@@ -67,7 +67,7 @@ class Normed(nn.Module):
     def __init__(self):
         super().__init__()
         even, odd = [1, 0, 0, 1], [0, 1, 1, 0]
-        self.mix = linear([even + [1, 0], even + [0, 1], odd + [1, 0], odd + [0, 1]], [0] * 4)
+        self.mix = linear([[*h, *x] for h in (even, odd) for x in ((1, 0), (0, 1))], [0] * 4)
         self.norm, self.out = nn.LayerNorm(4), linear([[-ODD, ODD, ODD, -ODD]], [0])
         self.norm.weight.data.fill_(12)
         self.norm.bias.data.fill_(-8)
@@ -92,7 +92,7 @@ def test_a_right_cell_is_proved_until_it_is_changed(kind):
     network = subject(cell := kind())
     assert verify(cell.machine, network).verdict == "proved"
     assert cell.training
-    next(cell.parameters()).data.neg_()
+    cell.out.weight.data.neg_()
     assert errs(cell, verify(cell.machine, network).counterexample)
 
 
@@ -165,6 +165,7 @@ def cells():
         "corners": lambda h, x: (
             h.clamp(-0.5, 0.2) + h.abs() + functional.leaky_relu(h) - torch.ones_like(h)
         ),
+        "gates": lambda h, x: (1 - (z := b(h).sigmoid())) * h + z * (h + z * (h.tanh() - h)),
         "in place": in_place,
         "by hand": by_hand,
     }

@@ -205,7 +205,8 @@ def test_a_graph_that_predicts_at_each_token(ending, keys, tmp_path):
 
     model = onnx.parser.parse_model(
         f"""<ir_version: 8, opset_import: ["" : 17]> g (int64[B, T] x) => (float[B, T, 3] y)
-        <float[3, 3] w = {{-4, 4, -4, 4, -4, 4, 4, -4, 4}}> {{ z = Gather(w, x)  y = {ending}(z) }}"""
+        <float[3, 3] w = {{-4, 4, -4, 4, -4, 4, 4, -4, 4}}>
+        {{ z = Gather(w, x)  y = {ending}(z) }}"""
     )
     onnx.save(model, path := tmp_path / "n.onnx")
     assert verdict("(ab)*").verdict == "checked"

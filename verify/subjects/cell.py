@@ -1,4 +1,4 @@
-"""Someone's recurrent cell, as a subject. Prefixes share steps, but its rounding is not measured."""
+"""Someone's recurrent cell, as a subject. Prefixes share steps, but rounding is not measured."""
 
 from collections.abc import Sequence
 
