@@ -284,7 +284,7 @@ def _blends(a: Value, b: Value) -> Iterator[tuple[Value, Value, Value]]:
         if old.difference and old.difference[1] is b:
             yield gate, old.difference[0], b
         for rest, new in permutations(getattr(b, "factors", ()), 2):
-            one, taken = rest.difference or (None, None)
+            one, taken = rest.difference or (0, 0)
             if taken is gate and isinstance(one, int | float) and one == 1:
                 yield gate, old, new
 
