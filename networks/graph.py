@@ -27,6 +27,7 @@ ELEMENTWISE = {
     "exp",
     "add",
     "softmax",  # (mine, other): the first entry of a softmax of two
+    "power",  # (x; exponent): 2, -1, 1/2 or -1/2
     "multiply",
     "maximum",
     "accumulate",  # (forget, cell, addition): an LSTM's forget * cell + addition
@@ -38,6 +39,7 @@ OPERATIONS = ELEMENTWISE | {
     "gather",  # (x; indices)
     "pool",  # (x; size): the sum of each run of that size
     "normalize",  # (x; size, epsilon, mean): each run over the root of its squares' sum or mean
+    "standardize",  # (x; epsilon, centred): a stock LayerNorm or RMSNorm, less its weights
     "sum",  # (x, y, ...; weights): weights[0] @ x + weights[1] @ y + ...
     "lookup",  # (token; weights): the same for a one-hot token, with no arithmetic
     "select",  # (token, x; weights): weights[token] @ x, with the matrices one under another

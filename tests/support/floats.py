@@ -37,6 +37,13 @@ class Floats:
         squares = self.pool(x * x, size) / (size if mean else 1)
         return x / np.sqrt(squares + epsilon).repeat(size, 1)
 
+    def power(self, x, exponent):
+        return x**exponent
+
+    def standardize(self, x, epsilon, centred):
+        x = x - centred * x.mean(1, keepdims=True)
+        return x / np.sqrt((x * x).mean(1, keepdims=True) + epsilon)
+
     def softmax(self, mine, other):
         return expit(mine - other)
 

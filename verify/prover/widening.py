@@ -59,7 +59,10 @@ class Table:
         numbers, rows = np.unique(targets, return_inverse=True)
         held = self.stepper.boxes([self.nodes[number] for number in numbers.tolist()])
         columns = np.setdiff1d(np.union1d(columns, held.columns), self.stepper.linked)
-        old, given = held.dense(columns), with_slack(boxes.dense(columns))
+        old, exact = held.dense(columns), boxes.dense(columns)
+        # A shut gate copies a node's own end, which would grow for ever if it got more slack.
+        sides = zip(exact, old, with_slack(exact), strict=True)
+        given = Box(*(np.where(end == own[rows], end, wider) for end, own, wider in sides))
         fresh = (numbers >= known)[:, None]
         order = np.argsort(rows, kind="stable")
         starts = np.searchsorted(rows[order], np.arange(len(numbers)))

@@ -21,6 +21,7 @@ from hardwire.networks.dtypes import ONNX, ONNX_GRU, Arithmetic, Array, arithmet
 from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import Intervals, Sums
 from hardwire.verify.selftest.attention import attention_probes, trial
+from hardwire.verify.selftest.cells import cell_probes
 from hardwire.verify.selftest.operators import Onnxruntime, Operators, Torch
 from hardwire.verify.selftest.state_spaces import state_space_probes
 
@@ -72,6 +73,8 @@ def measure(arithmetic: Arithmetic) -> Iterator[Measurement]:
         yield _compare("softmax of two", pairs, bounds, [first[..., 0], second[..., 1]])
         if arithmetic.runtime == "torch":
             yield from (_compare(*probe) for probe in state_space_probes(kernel, x))
+            if dtype.itemsize > 2:
+                yield from (_compare(*probe) for probe in cell_probes(kernel, x))
     yield from _sums(kernel, dtype, ways)
     yield from _means(arithmetic)
 

@@ -16,7 +16,7 @@ Probe = tuple[str, Tensor, Box, list[Tensor]]  # what, the inputs, what is allow
 _EPSILON = 1e-5
 
 
-def _point(x: Tensor) -> Box:
+def point(x: Tensor) -> Box:
     return Box(x.double().numpy(), x.double().numpy())
 
 
@@ -31,14 +31,14 @@ def state_space_probes(kernel: Intervals, x: Tensor) -> Iterator[Probe]:
     for what, rule, function, most in functions:
         inputs = x.clamp(-largest / 2, most)
         wide = inputs.to(torch.promote_types(x.dtype, torch.float32))
-        yield what, inputs, rule(_point(inputs)), [function(inputs), function(wide)]
+        yield what, inputs, rule(point(inputs)), [function(inputs), function(wide)]
     for size in (16, 512):
         inputs = _vectors(size, x.dtype)
         for what, mean in ("an RMS norm", True), ("a key's norm", False):
             squares = inputs.float().pow(2)
             total = squares.mean(-1, keepdim=True) if mean else squares.sum(-1, keepdim=True)
             result = inputs.float() * torch.rsqrt(total + _EPSILON)
-            allowed = Groups(kernel).normalize(_point(inputs), size, _EPSILON, mean)
+            allowed = Groups(kernel).normalize(point(inputs), size, _EPSILON, mean)
             yield f"rsqrt in {what} of {size}", inputs, allowed, [result, result.to(x.dtype)]
 
 

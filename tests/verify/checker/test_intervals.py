@@ -11,7 +11,8 @@ from scipy.sparse import csr_array
 
 from hardwire.networks.dtypes import DTYPES, REAL
 from hardwire.verify.checker.domains.boxes import Batch, Box
-from hardwire.verify.checker.domains.intervals import Intervals, Sums
+from hardwire.verify.checker.domains.groups import Groups
+from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, Sums
 from hardwire.verify.checker.equations import Equations
 from hardwire.verify.selftest.assumptions import measure
 
@@ -125,3 +126,23 @@ def test_a_batch_of_whole_inputs_gives_the_true_sums(units):
     box = Intervals(DTYPES["float32"]).affine(Sums(csr_array(weights)), rows, x)
     assert (box.lo == box.hi).all()
     assert (box.lo == x.dense(range(units)).lo @ weights[rows].T).all()
+
+
+@pytest.mark.parametrize("centred", [True, False])
+def test_a_norm_of_a_box_holds_that_of_its_points(centred):
+    rng, groups = np.random.default_rng(0), Groups(Intervals(DTYPES["float32"]))
+    layer = torch.nn.functional.layer_norm if centred else torch.nn.functional.rms_norm
+    for width, radius in (2, 1), (3, 0.1), (8, 2), (8, 1e-3):
+        centre = rng.normal(size=(300, width))
+        x = (centre + radius * rng.uniform(-2, 2, centre.shape).clip(-1, 1)).astype(np.float32)
+        box = Box(np.minimum(centre - radius, x), np.maximum(centre + radius, x))
+        y = layer(torch.from_numpy(x), (width,), eps=1e-3).double().numpy()
+        assert Box(y, y).within(groups.standardize(box, 1e-3, centred)).all()
+
+
+@pytest.mark.parametrize("exponent", [-1, -0.5, 0.5])
+def test_a_power_that_may_be_infinite_or_nan_has_no_bound(exponent):
+    kernel, box = Intervals(DTYPES["float32"]), Box(np.array([-1.0]), np.array([2.0]))
+    assert kernel.power(box, 2).lo == 0
+    with np.errstate(all="ignore"), pytest.raises(MayOverflow):
+        kernel.power(box, exponent)

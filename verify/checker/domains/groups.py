@@ -3,6 +3,7 @@
 import numpy as np
 
 from hardwire.networks.dtypes import DTYPES, Array
+from hardwire.verify.checker.domains import scaling
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, quantum_of
 
@@ -34,6 +35,9 @@ class Groups:
         if not (partial + error <= self.arithmetic.largest).all():
             raise MayOverflow
         return self.kernel.rounded(Box(lo.sum(2) - error, hi.sum(2) + error))
+
+    def standardize(self, x: Box, epsilon: float, centred: bool) -> Box:
+        return self.kernel.bounded(scaling.standardize(self.arithmetic, x, epsilon, centred))
 
     def normalize(self, x: Box, size: int, epsilon: float, mean: bool) -> Box:
         """Each run of `size`, times rsqrt of epsilon plus the sum, or the mean, of its squares."""

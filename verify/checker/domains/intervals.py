@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from scipy.special import expit
 
 from hardwire.networks.dtypes import Arithmetic, Array
+from hardwire.verify.checker.domains import scaling
 from hardwire.verify.checker.domains.boxes import Batch, Box
 
 _OWN_ROUNDOFF = 2.0**-52
@@ -173,6 +174,12 @@ class Intervals:
 
     def add(self, a: Box, b: Box) -> Box:
         return self._finite(self.rounded(Box(_sum(a.lo, b.lo, -np.inf), _sum(a.hi, b.hi, np.inf))))
+
+    def power(self, x: Box, exponent: float) -> Box:
+        return self.bounded(scaling.power(self.arithmetic, x, exponent))
+
+    def bounded(self, x: Box) -> Box:
+        return self._finite(self.rounded(self._finite(x)))
 
     def multiply(self, a: Box, b: Box) -> Box:
         return self._finite(self._multiply(a, b))

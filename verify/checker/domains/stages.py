@@ -22,7 +22,7 @@ from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, Su
 _FEW_UNITS = 48
 _LONG = 8  # stages between two clearings of what no later stage reads
 _SUMS = ("sum", "lookup")  # a bound on a sum of one term holds for a copy of that term too
-_MIXING = ("gather", "pool", "normalize")
+_MIXING = ("gather", "pool", "normalize", "standardize")
 _ALONE = ("slice", "select", *_MIXING)
 
 
