@@ -60,9 +60,9 @@ class Schedule:
             yield self.everything
             return
         yield from (self._prover.prove, self._search.short_strings, self._search.near)
-        # Each round of the prover takes as long as all before it. The third ends in a few seconds.
-        yield from [self._deepen] * 3
-        yield from (self._search.far, self._deepen, self._prover.refine, self._deepen)
+        # Each round of the prover takes as long as all before it, and the first about a second.
+        yield from (self._deepen, self._deepen, self._prover.refine, self._deepen)
+        yield from (self._search.far, self._deepen, self._deepen)
         yield from (partial(enumerate_merged, findings, self._cut(128)), self.everything)
         for effort in count(1):
             # With a counterexample in hand, or every string run, more time would decide nothing.

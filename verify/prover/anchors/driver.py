@@ -59,7 +59,7 @@ class AnchorProver(Prover):
         self._record(growth)
         if not more and self._horizon <= self.ledger.proved < self.ledger.wanted:
             self._horizon, self._growth = min(3 * self.ledger.proved + 1, self.ledger.wanted), None
-        elif not more:
+        elif not more and not (self._round == 1 and growth.trials.stuck):  # more samples may help
             self._round = self._rounds
         return self._round < self._rounds
 

@@ -90,7 +90,7 @@ class Trials:
 
     def step(self, regions: Regions, symbols: Array) -> Regions:
         """A region that may overflow becomes all of space."""
-        self.steps += len(symbols)
+        self.steps += len(symbols) + self.pair.rows // 8  # a batch has a cost of its own
         try:
             return self.pair.dynamics.step(regions, self.pair.tokens[symbols])
         except MayOverflow:
