@@ -63,7 +63,12 @@ def parse_string(text: str, alphabet: Collection[str], place: Place | None = Non
     symbols: list[str] = []
     groups: list[tuple[int, int]] = []  # for each open bracket: where in symbols, where in text
     base: int | None = None  # where the symbol or group that an exponent would repeat begins
+    previous = ""
     for token in _TOKEN.finditer(text, *ends):
+        if previous + token[0] == "()" and "(" in known:
+            hint = 'with ^ or ", brackets make a group; quote those that are symbols: ("(" ")")^3'
+            raise fail("this group is empty", groups[-1][1], hint)
+        previous = token[0]
         if token["name"]:
             base = len(symbols)
             try:

@@ -1,5 +1,6 @@
 """The words about a trace that the table and the report share."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,29 +9,35 @@ from hardwire.base.names import printable, quote
 from hardwire.networks.architectures.stacks import cell_names
 from hardwire.networks.dtypes import Array
 from hardwire.render.activations import SLOW_STEPS
+from hardwire.render.parting import parting_text
 from hardwire.render.probes import targets
 from hardwire.render.text import counted, short
+from hardwire.verify.verdict import restriction
 
 if TYPE_CHECKING:
-    from hardwire.render.tracing import Trace
+    from hardwire.render.tracing import Pair, Trace
 
-_PROBABILITIES = 4
+_PROBABILITIES, _DIGITS = 4, 5
 
 
-def outcome(trace: "Trace", rows: list[dict[str, Any]]) -> str:
+def outcome(trace: "Trace") -> str:
     """Where the two part, in a sentence or two."""
     text = "The answers agree on every prefix that is judged."
     if trace.first_error is not None:
         wrong = f"{trace.errors:,} of {trace.judged:,} prefixes"
         text = f"The answers first differ at step {trace.first_error:,}, and differ on {wrong}."
+    if only := asked(trace.pair):
+        text += f" Only {only} are judged."
     if len(trace.string) < trace.length:
         run = f"Only the first {len(trace.string):,} of {trace.length:,} symbols were run."
         text = f"{run} {text}"
-    if parted := next((row for row in rows if row["differs"]), None):
-        when = "by" if len(rows) <= len(trace.string) else "at"
-        what = " and ".join(parted["differs"]) + (" leave" if parted["differs"][1:] else " leaves")
-        text += f" The decoded {what} the machine's {when} step {parted['step']:,}."
-    return text
+    return f"{text} {parting_text(trace)}".strip()
+
+
+def asked(pair: "Pair") -> str:
+    """What the question keeps to, or nothing if it is about every answer on every string."""
+    within = pair.question.named or pair.question.within
+    return restriction(pair.min_length, pair.question.errors, within.source if within else None)
 
 
 def caveats(trace: "Trace") -> list[str]:
@@ -66,22 +73,31 @@ def raw_stacks(trace: "Trace") -> list[list[str]]:
 
 
 def answer_texts(row: dict[str, Any]) -> list[str]:
-    """The machine's and the network's. Of many probabilities, those that differ most."""
+    """The machine's and the network's. Of many probabilities, the greatest and the most wrong."""
     right, given = row["machine"]["answer"], row["network"]["answer"]
 
     def text(answer: Any) -> str:
         if isinstance(answer, dict):
-            gaps = {s: abs((given[s] or 0) - (right or {}).get(s, 0)) for s in given}
-            shown = set(sorted(gaps, key=gaps.__getitem__, reverse=True)[:_PROBABILITIES])
-            pairs = (
-                f"{_symbol(s)}: {round(p or 0, 9):.6g}" for s, p in answer.items() if s in shown
-            )
-            return ", ".join(pairs) + ", …" * (len(shown) < len(answer))
+            sides = {s: (given[s] or 0, (right or {}).get(s, 0)) for s in given}
+            ranks = {s: max(both) for s, both in sides.items()}
+            if row["wrong"]:
+                ranks[max(sides, key=lambda s: abs(sides[s][0] - sides[s][1]))] = np.inf
+            return likeliest(answer, ranks)
         if isinstance(answer, list):
             return " ".join(map(_symbol, answer)) or "(nothing)"
         return printable(answer or "(not judged)")
 
     return [text(right), "(a tie)" if given is None else text(given)]
+
+
+def likeliest(probabilities: Mapping[str, float | None], ranks: Mapping[str, float]) -> str:
+    """Those of the highest ranks, in that order, without any that are next to impossible."""
+    ranks = {symbol: round(rank, _DIGITS) for symbol, rank in ranks.items()}
+    likely = sorted(filter(ranks.get, ranks), key=ranks.__getitem__, reverse=True)
+    pairs = (
+        f"{_symbol(s)}: {round(probabilities[s] or 0, 9):.6g}" for s in likely[:_PROBABILITIES]
+    )
+    return ", ".join(pairs) + ", …" * (len(likely) > _PROBABILITIES) or "(not a number)"
 
 
 def _symbol(symbol: str) -> str:

@@ -52,35 +52,35 @@ class MachineRun:
             yield reduce(self._step, self._string[step - past : step], self._marks[mark])
 
 
-def configuration(question: Question, position: Position) -> Configuration:
+def configuration(question: Question, position: Position, sight: int = SIGHT) -> Configuration:
     machine, engine, state = question.machine, question.engine, position[0]
     if not isinstance(engine, Interpreter):
         states = tuple(sorted({machine.states[number] for number, _ in state}))
-        return Configuration(states, {}, _agreed({cell for _, cell in state}))
+        return Configuration(states, {}, _agreed({cell for _, cell in state}, sight))
     configs = list(engine.closure(state))
     states = tuple(sorted({config.state for config in configs}))
     counters = dict(zip(machine.counters, configs[0].counters, strict=True)) if configs else {}
-    stacks = {_in_sight(config.stack) for config in configs if machine.kind == "pda"}
+    stacks = {_in_sight(config.stack, sight) for config in configs if machine.kind == "pda"}
     return Configuration(states, counters, stacks.pop() if len(stacks) == 1 else None)
 
 
-def _in_sight(stack: Stack) -> tuple[str, ...]:
+def _in_sight(stack: Stack, sight: int) -> tuple[str, ...]:
     symbols: list[str] = []
-    while stack.below and len(symbols) < SIGHT:
+    while stack.below and len(symbols) < sight:
         symbols.append(str(stack.top))
         stack = stack.below
     return tuple(symbols)
 
 
-def _agreed(cells: set[Cell]) -> tuple[str, ...] | None:
+def _agreed(cells: set[Cell], sight: int) -> tuple[str, ...] | None:
     """In a graph of stacks, the cells in sight if all runs agree on them."""
     symbols: list[str] = []
-    while len(symbols) < SIGHT and len(tops := {cell.symbol for cell in cells}) == 1:
+    while len(symbols) < sight and len(tops := {cell.symbol for cell in cells}) == 1:
         if (top := tops.pop()) is None:
             return tuple(symbols)
         symbols.append(top)
         cells = {under for cell in cells for under in cell.below}
-    return tuple(symbols) if len(symbols) == SIGHT else None
+    return tuple(symbols) if len(symbols) == sight else None
 
 
 def walks(question: Question, count: int, length: int) -> Array:

@@ -21,7 +21,11 @@ function readString({ alphabet, fence }, text) {
     return symbols;
   }
   let base = null; // where the symbol or group that a power would repeat begins
+  let previous = "";
   for (const [token, name, power] of text.matchAll(/([\p{L}\p{M}\p{N}_]+|"(?:[^"\\]|\\.)*")|\^(\d+)(?![\p{L}\p{M}\p{N}_])|\S/gu)) {
+    if (previous + token === "()" && known.has("("))
+      throw Error('With ^ or ", brackets make a group, and this one is empty. Quote those that are symbols: ("(" ")")^3');
+    previous = token;
     if (name) {
       base = symbols.length;
       if (name !== '""') push(name[0] === '"' ? JSON.parse(name) : name);
@@ -33,6 +37,7 @@ function readString({ alphabet, fence }, text) {
       groups.push(symbols.length);
       base = null;
     } else if (token === ")" && groups.length) base = groups.pop();
+    else if (token === "^") throw Error("^ stands between a symbol or group and a whole number: (a b)^3");
     else throw Error(`Unexpected ${token}. With ^, quote symbols that are not words: "("^3 ")"^3`);
   }
   if (groups.length) throw Error('A bracket is never closed. As a symbol, write it "("');
@@ -73,7 +78,7 @@ function runMachine(machine, symbols) {
     for (const config of found.values()) {
       for (const after of successors(config, null)) found.set(JSON.stringify(after), after);
       if (found.size > MOST_CONFIGURATIONS)
-        throw Error("The machine has too many choices for this page. Use `hardwire trace`.");
+        throw Error("The machine has too many choices for this page. Use the command hardwire trace.");
     }
     return [...found.values()];
   }
@@ -84,6 +89,8 @@ function runMachine(machine, symbols) {
     configs = closure(step ? configs.flatMap(config => [...successors(config, symbol)]) : configs);
     const stacks = configs.map(config => config.stack.slice(0, machine.sight));
     const agreed = machine.has_stack && new Set(stacks.map(s => JSON.stringify(s))).size === 1;
+    const whole = agreed && configs.every(config => config.stack.length === configs[0].stack.length
+      && config.stack.every((cell, n) => cell === configs[0].stack[n]));
     const given = machine.accepting.find(([state, guards]) =>
       configs.some(config => state === config.state && holds(guards, config)));
     const shown = {
@@ -92,6 +99,8 @@ function runMachine(machine, symbols) {
       stack: agreed ? stacks[0] : null,
       answer: given ? given[2] : machine.otherwise,
     };
+    if (whole) Object.assign(shown, { depth: configs[0].stack.length, deeper: configs[0].stack.slice(machine.sight).join(" ") });
+    if (machine.predictions) shown.answer = machine.predictions.find(([state]) => state === shown.states[0])?.[1] ?? machine.otherwise;
     return { step, symbol, read: symbol, machine: shown, differs: [] };
   });
 }

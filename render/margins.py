@@ -1,6 +1,5 @@
 """How near a network comes to a wrong answer, by length, on a sample of strings; and its plot."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +23,7 @@ class Margins:
     families: list[str] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)
     least: list[float] = field(default_factory=list)  # among strings of about each length
+    cut: str = ""  # a sentence, if the sample stops short
 
     @property
     def method(self) -> str:
@@ -32,24 +32,34 @@ class Margins:
 
 def sample_margins(pair: Pair, longest: int) -> Margins:
     """Stops short of `longest` if the network is too slow, or cannot take such strings."""
-    problem = pair.problem
-    findings, found = Findings(problem), Margins()
-    grid = np.geomspace(1, longest, int(2 * np.log2(longest)) + 1).round().astype(int).tolist()
-    with suppress(OutOfTime, HardwireError), time_limit(_SECONDS):
-        random, pumped = walks(pair.question, _WALKS, longest), families(findings)[:_FAMILIES]
-        found.families = [family.text(findings) for family in pumped]
-        for length in sorted(n for n in set(grid) if n >= pair.min_length):
-            tick(f"measuring margins: length {length:,}")
-            members = [family.string(family.n_for(length))[:length] for family in pumped]
-            padded = (np.pad(member, (0, length - len(member))) for member in members)
-            strings = np.vstack([random[:, :length], *padded])
-            ends = {end - n for end in (length, *map(len, members)) for n in range(_ENDINGS)}
-            lengths = np.array(sorted(n for n in ends if n >= max(1, pair.min_length)))
-            expected, scores = (s.along(strings, lengths) for s in (problem.key, problem.subject))
-            if np.isfinite(least := margins(expected, scores).min()):
-                found.lengths.append(length)
-                found.least.append(float(least))
+    found = Margins()
+    try:
+        with time_limit(_SECONDS):
+            _measure(pair, longest, found)
+    except (OutOfTime, HardwireError) as stop:
+        why = f"its {_SECONDS} seconds ran out" if isinstance(stop, OutOfTime) else stop.cause
+        reach = f"at length {found.lengths[-1]:,}" if found.lengths else "before its first length"
+        found.cut = f"The sample was to go to length {longest:,}, but stops {reach}: {why}."
     return found
+
+
+def _measure(pair: Pair, longest: int, found: Margins) -> None:
+    problem = pair.problem
+    findings = Findings(problem)
+    grid = np.geomspace(1, longest, int(2 * np.log2(longest)) + 1).round().astype(int).tolist()
+    random, pumped = walks(pair.question, _WALKS, longest), families(findings)[:_FAMILIES]
+    found.families = [family.text(findings) for family in pumped]
+    for length in sorted(n for n in set(grid) if n >= pair.min_length):
+        tick(f"measuring margins: length {length:,}")
+        members = [family.string(family.n_for(length))[:length] for family in pumped]
+        padded = (np.pad(member, (0, length - len(member))) for member in members)
+        strings = np.vstack([random[:, :length], *padded])
+        ends = {end - n for end in (length, *map(len, members)) for n in range(_ENDINGS)}
+        lengths = np.array(sorted(n for n in ends if n >= max(1, pair.min_length)))
+        expected, scores = (s.along(strings, lengths) for s in (problem.key, problem.subject))
+        if np.isfinite(least := margins(expected, scores).min()):
+            found.lengths.append(length)
+            found.least.append(float(least))
 
 
 def margins_figure(found: Margins, verdict: Verdict, witness: float | None) -> Figure:

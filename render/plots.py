@@ -12,7 +12,6 @@ from hardwire.networks.dtypes import Array
 from hardwire.render.configurations import SIGHT
 from hardwire.render.figures import ASIDE, BLUE, FAINT, GREEN, INK, RED, SIGNED, Figure, new_figure
 from hardwire.render.probes import Target, targets
-from hardwire.render.steps import readings
 from hardwire.render.text import counted, short, spell
 from hardwire.render.units import liveliest, unit_scales, unit_values
 
@@ -27,7 +26,7 @@ Panel = tuple[float, Callable[[Any], None]]  # its height in inches, and what dr
 
 
 def trace_figure(trace: "Trace") -> Figure:
-    read, steps = readings(trace), trace.steps
+    read, steps = trace.readings, trace.steps
     panels: list[Panel] = []
     for target in targets(trace.pair.question)[: 1 + _COUNTERS]:
         panels += _memory(trace, target, read.get(target))
@@ -41,8 +40,11 @@ def trace_figure(trace: "Trace") -> Figure:
     heights = [height for height, _ in panels]
     figure = new_figure(10.5, sum(heights) + 0.36 * len(panels) + 0.5)
     column = figure.subplots(len(panels), sharex=True, height_ratios=heights)
+    parted = trace.parting
     for axes, (_, draw) in zip(column, panels, strict=True):
         draw(axes)
+        if parted:
+            axes.axvline(steps[parted[0]], color=BLUE, linewidth=1, linestyle=":")
         if trace.first_error is not None:
             axes.axvline(trace.first_error, color=RED, linewidth=1, linestyle=":")
     label = f"symbols read of {spell(trace.string, trace.pair.machine.alphabet)}"
@@ -53,6 +55,8 @@ def trace_figure(trace: "Trace") -> Figure:
         label = "the symbol just read"
     if len(trace.string) < trace.length:
         label += f"; only the first {len(trace.string):,} of {trace.length:,} symbols were run"
+    if parted:
+        label += f"\nblue dots: step {steps[parted[0]]:,}, where a decoded value is first wrong"
     column[-1].set_xlabel(label)
     column[-1].ticklabel_format(axis="y", useOffset=False)
     return figure

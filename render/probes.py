@@ -24,6 +24,7 @@ _SAMPLES = (48, 24), (12, 120)
 _FEWEST_HELD_OUT = 24
 _ACCURACY = 0.98
 _WIDEST_LINEAR = 512  # with more features than this, a linear fit only memorises the sample
+_TWINS = 4  # units that each hold the same count
 _SINGLE = {"cells": "the cell", "sums": "the number of positions times the unit"}
 
 Reader = Callable[[Activations], list[Any]]
@@ -50,7 +51,15 @@ class Target:
         return value[:1] if self.kind == "stack" else value
 
     def matches(self, value: Any, reading: Any) -> bool:
-        return bool(abs(value - reading) < 0.5 if self.kind == "counter" else value == reading)
+        if self.kind == "counter":
+            return bool(np.abs(value - reading).max() < 0.5)
+        return bool(value == reading)
+
+    def shown(self, value: Any, reading: Any) -> Any:
+        """Of several readings of a counter, the furthest from its value."""
+        return (
+            float(reading[np.abs(value - reading).argmax()]) if self.kind == "counter" else reading
+        )
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def targets(question: Question) -> list[Target]:
 def fit_probes(question: Question, network: Network) -> list[Probe]:
     for count, length in _SAMPLES:
         strings = walks(question, count, length)
-        rows, steps, configs = _prefixes(question, strings)
+        rows, steps, configs = distinct_prefixes(question, strings)
         # The first steps are like no others, so they cannot be held out.
         fitted = (np.random.default_rng(0).random(len(rows)) < 2 / 3) | (steps < 3)
         alive = np.array([bool(config.states) for config in configs])
@@ -115,7 +124,9 @@ def fit_probes(question: Question, network: Network) -> list[Probe]:
     return probes
 
 
-def _prefixes(question: Question, strings: Array) -> tuple[Array, Array, list[Configuration]]:
+def distinct_prefixes(
+    question: Question, strings: Array
+) -> tuple[Array, Array, list[Configuration]]:
     """For each distinct prefix: a string that has it, its length, and its configuration."""
     distinct: dict[bytes, tuple[int, int, Configuration]] = {}
     for row, string in enumerate(strings):
@@ -169,20 +180,29 @@ def _state_fits(train: Activations, labels: list[str], network: Network) -> Fits
 
 
 def _counter_fits(train: Activations, labels: list[int], network: Network) -> Fits:
+    """A reading is an array, since several units may each hold the count, and any may lose it."""
     features, counts = _features(train), np.array(labels, float)
     centred = (features - features.mean(0))[:, :-1]
-    best = int(np.argmax(np.abs(counts @ centred) / (np.linalg.norm(centred, axis=0) + 1e-9)))
-    part, unit = [(p, n) for p, a in train.items() if a.ndim == 2 for n in range(a.shape[1])][best]
-    name = f'"{short(network.units[unit - train[part].shape[1]], 40)}"'
-    choices = {f"{_SINGLE.get(part, 'the unit')} {name}, scaled and shifted": [best, -1]}
+    likeness = np.abs(counts @ centred) / (np.linalg.norm(centred, axis=0) + 1e-9)
+    best = int(likeness.argmax())
+    places = [(p, n) for p, a in train.items() if a.ndim == 2 for n in range(a.shape[1])]
+
+    def fitted(*choices: list[int]) -> Reader:
+        fits = [(columns, np.linalg.lstsq(features[:, columns], counts)[0]) for columns in choices]
+        return lambda seen: list(np.transpose([_features(seen)[:, c] @ w for c, w in fits]))
+
+    def named(column: int) -> str:
+        part, unit = places[column]
+        name = short(network.units[unit - train[part].shape[1]], 40)
+        return f'{_SINGLE.get(part, "the unit")} "{name}"'
+
+    twins = np.flatnonzero(likeness >= likeness[best] * (1 - 1e-9)).tolist()[:_TWINS]
+    if len(twins) > 1:
+        method = f"{' or '.join(map(named, twins))}, scaled and shifted, whichever is further off"
+        yield method, fitted(*([twin, -1] for twin in twins))
+    yield f"{named(best)}, scaled and shifted", fitted([best, -1])
     if features.shape[1] <= _WIDEST_LINEAR:
-        choices["a linear function of all units"] = list(range(features.shape[1]))
-    for method, columns in choices.items():
-        yield method, _linear(columns, np.linalg.lstsq(features[:, columns], counts)[0])
-
-
-def _linear(columns: list[int], weights: Array) -> Reader:
-    return lambda seen: list(map(float, _features(seen)[:, columns] @ weights))
+        yield "a linear function of all units", fitted(list(range(features.shape[1])))
 
 
 def _stack_fits(train: Activations, labels: list[tuple[str, ...]], network: Network) -> Fits:

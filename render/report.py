@@ -10,13 +10,15 @@ from hardwire.automata.semantics.engines import engine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.networks.network import Network
-from hardwire.render.configurations import walks
+from hardwire.render.captions import asked
+from hardwire.render.configurations import SIGHT, walks
 from hardwire.render.diagram import REST, diagram
 from hardwire.render.figures import data_url
 from hardwire.render.labels import is_named
 from hardwire.render.margins import margins_figure, sample_margins
 from hardwire.render.pages import fill
 from hardwire.render.plots import trace_figure
+from hardwire.render.state_space import state_space, state_space_figure
 from hardwire.render.stepper import machine_data, trace_data
 from hardwire.render.summaries import machine_headline, machine_text, network_headline
 from hardwire.render.text import short, spell
@@ -28,19 +30,24 @@ from hardwire.verify import Verdict
 _STEPS = 400
 _EXAMPLE_LENGTH = 12
 _SAMPLED_LENGTHS = 256, 1024, 4096  # the least, the usual and the most
+_NOT_THIS = " The network is refuted by another string, the counterexample."
+_NOT_SHOWN = " The wrong answer is not among these steps: the verdict above describes it."
 
 
 def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
-    """The page's HTML. It steps through `typed` and the counterexample, or else an example."""
+    """The page's HTML. It steps through the counterexample and `typed`, or else an example."""
     machine, network, witness = pair.machine, pair.network, verdict.counterexample
-    strings = [("Your string", string) for string in typed]
-    strings += [] if witness is None else [("Counterexample", witness)]
+    strings = [] if witness is None else [("Counterexample", witness)]
+    strings += [("Your string", string) for string in typed]
     strings = strings or [("Example", _example(pair))]
     traces = [trace(pair, string, _STEPS, pair.affordable) for _, string in strings]
     least, usual, most = _SAMPLED_LENGTHS
     longest = usual if witness is None else min(max(least, 2 * len(witness)), most)
     found = sample_margins(pair, min(longest, pair.problem.candidate.longest or longest))
-    witness_margin = float(traces[-1].margins[-1]) if traces[-1].string == witness else None
+    witness_margin = float(traces[0].margins[-1]) if traces[0].string == witness else None
+    space = None
+    if pair.is_open and not is_named(network):
+        space = state_space(pair, verdict, None if witness is None else traces[0])
 
     tick("drawing")
     drawing = diagram(machine, _focus(traces[0]))
@@ -52,11 +59,16 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         }
         for (kind, string), traced in zip(strings, traces, strict=True)
     ]
+    stepped = [trace_data(t, string) for t, (_, string) in zip(traces, strings, strict=True)]
+    for n, traced in enumerate(traces):
+        if witness is not None and traced.first_error is None:
+            stepped[n]["outcome"] += _NOT_THIS if n else _NOT_SHOWN
     data: dict[str, Any] = {
         "nodes": list(drawing.ids.items()),
         "rest": REST,
-        "machine": machine_data(machine, drawing.arrows),
-        "traces": [trace_data(traced) for traced in traces],
+        "machine": machine_data(machine, drawing.arrows, bool(pair.question.tolerance)),
+        "sight": SIGHT,
+        "traces": stepped,
     }
     return fill(
         "report.html",
@@ -67,6 +79,7 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         machine_headline=machine_headline(machine),
         network_headline=network_headline(network),
         duty=pair.question.head_type.duty,
+        asked=asked(pair),
         tolerance=pair.question.tolerance,
         has_outputs=bool(machine.outputs),
         one_logit=network.logit_count == 1,
@@ -75,7 +88,11 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         facts=facts(verdict),
         diagram=drawing.inline(),
         tabs=tabs,
+        has_probes=bool(pair.probes),
+        space=space,
+        space_plot=space and data_url(partial(state_space_figure, space)),
         margins=found,
+        longest=pair.problem.candidate.longest,
         margins_plot=data_url(lambda: margins_figure(found, verdict, witness_margin)),
         weights_plot=network.tensors and data_url(lambda: weights_figure(network)),
         machine_text=machine_text(machine),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hardwire.render.probes import Target, probed
+from hardwire.render.probes import Target
 from hardwire.render.text import spell
 from hardwire.render.units import units_on
 from hardwire.verify.findings import mistakes
@@ -13,26 +13,9 @@ if TYPE_CHECKING:
     from hardwire.render.tracing import Trace
 
 
-def readings(trace: "Trace") -> dict[Target, list[Any]]:
-    """What each probe reads at each step, or None where it has nothing to say."""
-    finite = probed(trace.pair.network, trace.activations, trace.steps)
-    followed = np.ones(len(trace.steps), bool)
-    for array in trace.activations.values():
-        followed &= np.isfinite(array).reshape(len(array), -1).all(1)
-    return {
-        probe.target: [
-            value if known and probe.covers(config) else None
-            for value, known, config in zip(
-                probe.read(finite), followed, trace.configurations, strict=True
-            )
-        ]
-        for probe in trace.pair.probes
-    }
-
-
 def step_rows(trace: "Trace") -> list[dict[str, Any]]:
     """docs/drawing.md lists the keys."""
-    read, on, rows = readings(trace), units_on(trace), []
+    read, on, rows = trace.readings, units_on(trace), []
     wrong, margins, steps = mistakes(trace.expected, trace.scores), trace.margins, trace.steps
     for n, config in enumerate(trace.configurations):
         decoded = {t: values[n] for t, values in read.items() if values[n] is not None}

@@ -46,7 +46,7 @@ def table(trace: "Trace") -> str:
         columns.append(["|"] * (len(rows) + 2))
         for n, (title, cells) in enumerate(part.items()):
             columns.append([side * (not n), title, *(short(cell, 72) for cell in cells)])
-    return "\n".join([*aligned(zip(*columns, strict=True)), outcome(trace, rows), *caveats(trace)])
+    return "\n".join([*aligned(zip(*columns, strict=True)), outcome(trace), *caveats(trace)])
 
 
 def _value(target: Target, side: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
 """Runs a machine and a network side by side on one string."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,13 +19,14 @@ from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
 from hardwire.render.activations import SLOW_STEPS, activations
 from hardwire.render.configurations import Configuration, MachineRun, configuration
-from hardwire.render.probes import Probe, fit_probes
+from hardwire.render.probes import Probe, Target, fit_probes, probed
 from hardwire.verify.findings import margins, mistakes
 from hardwire.verify.problem import Problem, question_for
 from hardwire.verify.specification import Errors, Question
 from hardwire.verify.subjects.candidates import candidate_for
 
 _FEWEST_ROWS = 8
+_CLOSER = 256  # the rows of one closer look between two others
 _RERUN_SYMBOLS = 2**17  # in all the prefixes that are run one by one
 
 
@@ -89,6 +90,7 @@ class Trace(Drawn):
     pair: Pair
     string: String  # as far as it was run
     length: int  # of the whole string
+    run: MachineRun
     steps: Array
     configurations: tuple[Configuration, ...]
     activations: dict[str, Array]
@@ -108,6 +110,36 @@ class Trace(Drawn):
     def margins(self) -> Array:
         """How far each answer is from being wrong; infinite where nothing is asked."""
         return margins(self.expected, self.scores)
+
+    @cached_property
+    def readings(self) -> dict[Target, list[Any]]:
+        """What each probe reads at each step, or None where it has nothing to say."""
+        finite = probed(self.pair.network, self.activations, self.steps)
+        followed = np.ones(len(self.steps), bool)
+        for array in self.activations.values():
+            followed &= np.isfinite(array).reshape(len(array), -1).all(1)
+        return {
+            probe.target: [
+                probe.target.shown(probe.target.of(config), value)
+                if known and probe.covers(config)
+                else None
+                for value, known, config in zip(
+                    probe.read(finite), followed, self.configurations, strict=True
+                )
+            ]
+            for probe in self.pair.probes
+        }
+
+    @cached_property
+    def parting(self) -> tuple[int, list[Target]] | None:
+        """The first row in which a decoded part is not the machine's, and those parts."""
+        for row, config in enumerate(self.configurations):
+            decoded = (
+                (t, values[row]) for t, values in self.readings.items() if values[row] is not None
+            )
+            if parts := [t for t, value in decoded if not t.matches(t.of(config), value)]:
+                return row, parts
+        return None
 
     def to_json(self) -> dict[str, Any]:
         """The object that `hardwire trace --json` prints."""
@@ -146,45 +178,64 @@ def trace(
     judged = np.arange(len(string) + 1)
     if rows and not subject.unrolls:
         rows = min(rows, max(_FEWEST_ROWS, _RERUN_SYMBOLS // (len(string) + 1)))
-        judged = _kept(len(string), None, rows)
+        judged = _kept(len(string), [], rows)
     scores, run = subject.along(symbols, judged)[0], MachineRun(question, string)
     expected = run.expected[judged] * (judged >= pair.min_length)[:, None]
     wrong = judged[mistakes(expected, scores)]
     first_error = int(wrong[0]) if len(wrong) else None
 
-    steps = _kept(len(string), first_error, rows) if subject.unrolls else judged
-    kept, positions = np.searchsorted(judged, steps), list(run.positions(steps.tolist()))
-    seen = {"summary": scores[None, kept]}
-    if pair.is_open:
-        seen = activations(pair.network, pair.inputs[symbols], steps.tolist())
-    probabilities = None
-    if question.tolerance:
-        model = Runtime(pair.network.rewired(threshold=None))
-        given = np.exp(model.prefixes(pair.inputs[symbols], steps)[0])
-        probabilities = np.array(list(map(question.probabilities, positions))), given
-    return Trace(
-        pair=pair,
-        string=string,
-        length=len(whole),
-        steps=steps,
-        configurations=tuple(configuration(question, position) for position in positions),
-        activations={name: array[0] for name, array in seen.items()},
-        expected=expected[kept],
-        scores=scores[kept],
-        probabilities=probabilities,
-        dips=np.minimum.reduceat(margins(expected, scores), np.append(0, kept[:-1] + 1)),
-        judged=len(judged),
-        errors=len(wrong),
-        first_error=first_error,
-    )
+    def keeping(steps: Array) -> Trace:
+        kept, positions = np.searchsorted(judged, steps), list(run.positions(steps.tolist()))
+        seen = {"summary": scores[None, kept]}
+        if pair.is_open:
+            seen = activations(pair.network, pair.inputs[symbols], steps.tolist())
+        probabilities = None
+        if question.tolerance:
+            model = Runtime(pair.network.rewired(threshold=None))
+            given = np.exp(model.prefixes(pair.inputs[symbols], steps)[0])
+            probabilities = np.array(list(map(question.probabilities, positions))), given
+        return Trace(
+            pair=pair,
+            string=string,
+            length=len(whole),
+            run=run,
+            steps=steps,
+            configurations=tuple(configuration(question, position) for position in positions),
+            activations={name: array[0] for name, array in seen.items()},
+            expected=expected[kept],
+            scores=scores[kept],
+            probabilities=probabilities,
+            dips=np.minimum.reduceat(margins(expected, scores), np.append(0, kept[:-1] + 1)),
+            judged=len(judged),
+            errors=len(wrong),
+            first_error=first_error,
+        )
+
+    if not subject.unrolls:
+        return keeping(judged)
+    errs = [] if first_error is None else [first_error]
+    traced = keeping(_kept(len(string), errs, rows))
+    if rows and rows <= len(string) and (step := _parting_step(traced, keeping)) is not None:
+        return keeping(_kept(len(string), [step, *errs], rows))
+    return traced
 
 
-def _kept(length: int, first_error: int | None, rows: int | None) -> Array:
-    """Both ends, the way into the first error, and the rest at even distances."""
+def _parting_step(traced: Trace, keeping: Callable[[Array], Trace]) -> int | None:
+    """Looks ever more closely between the last row that decodes rightly and the next."""
+    while parted := traced.parting:
+        before, step = traced.steps[max(0, parted[0] - 1)], int(traced.steps[parted[0]])
+        if step - before <= 1:
+            return step
+        traced = keeping(np.union1d(0, np.linspace(before, step, _CLOSER).round().astype(int)))
+    return None
+
+
+def _kept(length: int, events: list[int], rows: int | None) -> Array:
+    """Both ends, the way into each of a few steps, and the rest at even distances."""
     if rows is None or length < rows:
         return np.arange(length + 1)
     near = rows // _FEWEST_ROWS
     steps = {*range(near), *range(length + 1 - near, length + 1)}
-    if first_error is not None:
-        steps.update(range(max(0, first_error + 1 - near), first_error + 1))
+    for step in events:
+        steps.update(range(max(0, step + 1 - near), step + 1))
     return np.union1d([*steps], np.linspace(0, length, rows - len(steps) + 2).round().astype(int))

@@ -21,6 +21,15 @@ def proof_assumptions(arithmetic: Arithmetic) -> dict[str, Any]:
     return {"runtime": f"{runtimes}, if it passes `hardwire selftest`{note}"}
 
 
+def restriction(min_length: int, errors: str, within: str | None) -> str:
+    """What a question keeps to, as in "false accepts of length 5 or more"; or else nothing."""
+    limits = f" of length {min_length:,} or more" * bool(min_length)
+    limits += f" within {within}" * bool(within)
+    if errors != "both":
+        return errors.replace("-", " ") + limits
+    return limits and f"strings{limits}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Verdict(Drawn):
     """Agreement is established from `min_length` to `max_length`; None there means all lengths."""
@@ -74,12 +83,17 @@ class Verdict(Drawn):
         scope = ", along the strings of" if head.predicts else " within"
         return f"{claim} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
 
+    def _restriction(self) -> str:
+        return restriction(self.min_length, self.errors, self.within)
+
     def _headline(self, spell: Callable[[String, String], str] = format_string) -> str:
         arithmetic = {None: "", "real": " in real arithmetic"}.get(self.dtype, f" in {self.dtype}")
         if self.counterexample is None:
             ran = f" by {self.engine}, not by stock torch alone" if self.engine else ""
             return f"{self.verdict}{arithmetic}{ran}: {self._agreement()}"
         size = f"length {len(self.counterexample):,}{', a shortest' if self.shortest else ''}"
+        if only := self._restriction():
+            size += f" among {only}" if self.shortest else f"; only {only} were judged"
         size += f" by {self.engine}" if self.shortest and self.engine else ""
         differ = f"differ by more than {self.tolerance:g} after" if self.tolerance else "differ on"
         string = spell(self.counterexample, self._alphabet)
@@ -109,14 +123,12 @@ class Verdict(Drawn):
             lines.append(f"errors in a random sample, which proves nothing: {', '.join(rates)}")
         return lines
 
-    def _assumed_texts(self) -> dict[str, str]:
-        return {
+    def _assumptions(self) -> str:
+        texts = {
             key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             for key, value in self.assumed.items()
         }
-
-    def _assumptions(self) -> str:
-        return "; ".join(f"{key}: {text}" for key, text in self._assumed_texts().items())
+        return "; ".join(f"{key}: {text}" for key, text in texts.items())
 
     def _row(self) -> str:
         fragile = " (within rounding of zero)" * self.fragile

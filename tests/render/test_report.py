@@ -7,23 +7,30 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate, product
 
+import numpy as np
 import pytest
+import torch
+from matplotlib.path import Path
 from playwright.sync_api import sync_playwright
 
 import hardwire
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.strings import fence, parse_string
 from hardwire.experiments.claims.instances import textbook_counter
+from hardwire.render import margins
 from hardwire.render import report as reporting
 from hardwire.render.configurations import configuration, walks
 from hardwire.render.margins import sample_margins
+from hardwire.render.state_space import state_space
 from hardwire.render.stepper import machine_data
-from hardwire.render.tracing import Pair
-from hardwire.verify import verify
+from hardwire.render.tracing import Pair, trace
+from hardwire.verify import Verdict, verify
+from hardwire.verify.prover.nodes import NodeProver
 from hardwire.verify.specification import Question
 
 from support.common import ROOT, compiled, example
 from support.drawing import AWKWARD, awkward_machine, needs_dot, ring
+from support.rotating import ENDS_IN_1, rotating
 
 pytestmark = needs_dot
 
@@ -99,6 +106,125 @@ def test_stepping_through_a_counterexample(cli, page, tmp_path, short_sample):
     assert (lit(page), page.is_visible("#stuck")) == ([], True)
     page.fill("#typed", "abc")
     assert page.inner_text("#outcome").startswith("c is not a symbol")
+
+
+# The least height in pixels of a line of the diagram's text, and the least scale of a picture.
+SMALLEST = """() => [
+    Math.min(...[...document.querySelectorAll("#diagram text")]
+        .map(text => text.getAttribute("font-size") * text.getScreenCTM().a)),
+    Math.min(1, ...[...document.images].filter(image => image.naturalWidth && !image.hidden)
+        .map(image => image.width / image.naturalWidth))]"""
+
+
+def test_a_trained_network_with_outputs_on_a_phone(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(margins, "_SECONDS", 0)
+    machine = hardwire.parse(
+        "moore odd\nalphabet 0 1\noutputs no yes\nstart p\noutput no p\noutput yes q\n"
+        "p -> p on 0\np -> q on 1\nq -> q on 0\nq -> p on 1"
+    )
+    network = rotating(readout=[[-1], [1]], bias=[0, 0], head="class", outputs=["no", "yes"])
+    options = {"strings": ["0^6"], "min_length": 5, "method": "enumerate", "max_length": 6}
+    verdict = hardwire.report(machine, network, tmp_path / "page.html", **options).verdict
+    assert "(length 5, a shortest among strings of length 5 or more)" in str(verdict)
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto((tmp_path / "page.html").as_uri())
+
+    label, scale = page.evaluate(SMALLEST)
+    assert (label > 10, scale) == (True, 1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+    assert page.locator(".verdict dd").first.bounding_box()["width"] > 280
+    facts = page.inner_text(".verdict")
+    assert "none is shorter among strings of length 5 or more" in facts
+    assert "Assumed outputs\nno, yes" in facts
+    assert "seconds ran out" in page.inner_text("#cut")
+    assert "The line joins the steps of the counterexample" in page.inner_text("#states")
+
+    assert parse_string(page.input_value("#typed"), "01") == verdict.counterexample
+    assert "✗ wrong" in page.inner_text("#compare")
+    page.locator(".tab").last.click()
+    assert page.input_value("#typed") == "0 0 0 0 0 0"
+    assert "refuted by another string" in page.inner_text("#outcome")
+
+    page.fill("#typed", "10")
+    assert page.inner_text("#outcome") == "The machine outputs yes for this string."
+    page.keyboard.press("Enter")
+    assert page.inner_text("#position") == "step 0 of 2"
+    for _ in range(3):
+        page.keyboard.press("Enter")
+    assert page.inner_text("#position") == "step 2 of 2"
+    assert page.evaluate("document.activeElement.id") == "next"
+    page.fill("#typed", "102")
+    page.keyboard.press("Enter")
+    assert (lit(page), page.inner_text("#tape"), page.inner_text("#compare")) == ([], "", "")
+    assert page.is_hidden("#controls")
+
+
+def test_the_stepper_shows_what_matters_of_each_kind_of_machine(page, tmp_path, monkeypatch):
+    monkeypatch.setattr(reporting, "data_url", lambda draw: "data:,")
+    monkeypatch.setattr(margins, "_SECONDS", 0)
+
+    def show(name, network, string):
+        pair = Pair(example(name), network)
+        assumed = {"runtime": "if it passes `hardwire selftest`", "inputs": {"a": [0, 1]}}
+        verdict = Verdict(verdict="unknown", min_length=0, max_length=0, dtype="", assumed=assumed)
+        html = reporting.report(pair, verdict, [parse_string(string, pair.machine.alphabet)])
+        (tmp_path / "page.html").write_text(html)
+        page.goto((tmp_path / "page.html").as_uri())
+
+    show("reber", compiled("reber"), "T S")
+    assert page.inner_text(".verdict code") == "hardwire selftest"
+    assert set(page.inner_text(".verdict")).isdisjoint('`{["')
+    assert page.inner_text("#compare").count("S: 0.5, X: 0.5") == 2
+    page.fill("#typed", "P V")
+    assert "P: 0.5, V: 0.5" in page.inner_text("#compare")
+
+    show("dyck2", compiled("dyck2"), '"[" "("^19')
+    assert "depth 20" in page.inner_text("#compare")
+    page.locator("#compare summary").first.click()
+    assert page.locator(".deeper").first.inner_text() == "round^3 square"
+    page.fill("#typed", "()^3")
+    assert '("(" ")")^3' in page.inner_text("#outcome")
+    page.fill("#typed", '("(" ")")^3 "["^17')
+    assert "depth 17" in page.inner_text("#compare")
+
+    network = compiled("anbn")
+    show("anbn", network.cast(network.arithmetic("bfloat16")), "a^256 b^256")
+    assert "256 + 1 rounds back to 256" in page.inner_text("#outcome")
+    page.click("#parting")
+    assert page.inner_text("#position") == "step 256 of 512"
+    assert "256\t\n255.000" in page.inner_text("#compare .wrong")
+
+    name = "flare/modular-arithmetic-simple"
+    inputs = list(example(name).alphabet)
+    box = hardwire.from_module(lambda tokens: -torch.ones(len(tokens)), inputs=inputs)
+    show(name, box, "1")
+    assert page.evaluate(SMALLEST)[0] > 10
+    assert "black box" in page.inner_text("#inside")
+    page.click("#fit")
+    assert page.evaluate("(e => e.scrollWidth - e.clientWidth)($('diagram'))") == 0
+
+
+def test_a_refutation_names_what_the_question_keeps_to():
+    a, b = example("parity"), example("tomita1")
+    verdict = verify(a, b, errors="false-rejects", within=example("tomita4"))
+    assert "a shortest among false rejects within example:tomita4)" in str(verdict)
+    assert "only false rejects within" in str(replace(verdict, shortest=False))
+
+
+def test_a_lost_count_is_found_among_the_steps_left_out():
+    network = compiled("anbn")
+    pair = Pair(example("anbn"), network.cast(network.arithmetic("bfloat16")))
+    assert "counter n leaves the machine's at step 256." in str(trace(pair, "a^900 b^9", 40))
+
+
+def test_anchors_are_drawn_around_the_states_of_their_own_colour(monkeypatch):
+    monkeypatch.setattr(NodeProver, "refine", lambda self: None)  # or many boxes would prove it
+    verdict = verify(ENDS_IN_1, network := rotating(), min_length=1, method="prove")
+    space = state_space(Pair(ENDS_IN_1, network), verdict, None)
+    inside = np.array([Path(outline).contains_points(space.points) for _, outline in space.anchors])
+    alike = np.equal.outer([state for state, _ in space.anchors], space.states)
+    assert (inside & alike).any(0).mean() > 0.5
+    assert not (inside & ~alike).any()
 
 
 def test_names_stay_text(cli, page, tmp_path, short_sample):

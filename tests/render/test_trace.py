@@ -217,7 +217,7 @@ def test_a_language_model_is_held_to_a_pdfas_probabilities():
     assert rows[0]["network"]["answer"] == pytest.approx({"a": 0.5, "b": 0.5, "": 0}, abs=1e-6)
     assert rows[0]["margin"] == pytest.approx(-0.25, abs=1e-3)
     assert rows[3]["machine"]["answer"] is None
-    assert "a: 0.25, b: 0.75, (end): 0" in str(hardwire.trace(biased, network, "a"))
+    assert "a: 0.25, b: 0.75  |" in str(hardwire.trace(biased, network, "a"))
 
 
 def test_a_next_head_lists_what_it_allows():
