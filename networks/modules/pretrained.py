@@ -14,6 +14,7 @@ from hardwire.networks.metadata import Folder
 from hardwire.networks.model import Model
 
 _PIECE_VALUES = 2**22  # a large batch is read in pieces, to bound memory and the wait for Ctrl-C
+_CHUNK = 64  # the delta rule pads a string to a multiple of this many tokens
 
 
 def stock_model(class_name: str, config: str) -> Any:
@@ -55,8 +56,8 @@ class Spelled(Model):
 
     def _logits(self, tokens: Tensor) -> Tensor:
         """(batch, length) -> the logits at the last token of each input (batch, length, logits)."""
-        pieces = []
-        for rows in torch.split(tokens, max(1, _PIECE_VALUES // (tokens.shape[1] * self._values))):
+        pieces, values = [], max(tokens.shape[1], _CHUNK) * self._values
+        for rows in torch.split(tokens, max(1, _PIECE_VALUES // values)):
             tick()
             spelled = rows.new_tensor(self._ids)[rows]
             ends = (spelled >= 0).sum(2).cumsum(1) - 1

@@ -136,6 +136,7 @@ def test_a_missing_model_is_named(transformers, monkeypatch):
     monkeypatch.setitem(vars(sys.modules["transformers"]), "OlmoHybridForCausalLM", None)
     with pytest.raises(HardwireError, match="has no OlmoHybridForCausalLM"):
         network.accepts("1")
+    assert verify(example("parity"), network, method="prove", dtype="float64").verdict == "unknown"
 
 
 @pytest.mark.parametrize(

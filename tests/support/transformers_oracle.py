@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 
 
 def strings(case, symbols):
-    """All of the greatest length that has at most 250, or of two symbols; and long live ones."""
+    """In batches: all of the greatest length that has at most 250, or of two symbols; and long live ones."""
     length = max(n for n in range(2, 9) if len(symbols) ** n <= 250 or n == 2)
     rng, walks = random.Random(0), []
     for _ in range(3):
@@ -24,7 +24,8 @@ def strings(case, symbols):
             walk.append(rng.choice(sorted(moves)))
             state = moves[walk[-1]]
         walks.append(walk + rng.choices(symbols, k=case["long"] + 8 - len(walk)))
-    return list(product(symbols, repeat=length)), walks
+    short = list(product(symbols, repeat=length))
+    return *(short[n : n + 500] for n in range(0, len(short), 500)), walks
 
 
 def decoded(model, ids):

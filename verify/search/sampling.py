@@ -9,6 +9,7 @@ import numpy as np
 
 from hardwire.automata.sampling.sampler import Sampler
 from hardwire.base.errors import HardwireError
+from hardwire.base.extras import MissingExtra
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.networks.dtypes import Array
 from hardwire.verify.findings import Findings, mistakes
@@ -49,7 +50,10 @@ def sample_members(findings: Findings, rng: np.random.Generator, count: int, len
 def sample_late(findings: Findings, submits: bool) -> None:
     """For an unknown verdict that has no table yet. It may take a second more than was allowed."""
     problem = findings.problem
-    if findings.sample or not problem.alphabet or not problem.subject:  # which may import torch
+    try:
+        if findings.sample or not problem.alphabet or not problem.subject:  # which may import torch
+            return
+    except MissingExtra:  # a proof needs no runtime, and its verdict stands without the table
         return
     rng = np.random.default_rng(problem.seed)
     with suppress(OutOfTime), time_limit(_LATE_SECONDS):
