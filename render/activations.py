@@ -11,6 +11,7 @@ from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.model import Model, State
+from hardwire.networks.modules.pretrained import Spelled
 from hardwire.networks.modules.recognizer import Recognizer
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
@@ -33,6 +34,8 @@ def activations(network: Network, symbols: Array, steps: Sequence[int]) -> Activ
     """
     limits.TRACE_VALUES.check(len(symbols) * len(steps) * len(network.units))
     runtime = Runtime(replace(network, runtime="torch"))  # an ONNX graph shows no units
+    if isinstance(runtime.module, Spelled):
+        runtime.module.show_units()
     if not isinstance(module := runtime.module, Recognizer):
         unrolls = runtime.unrolls and not network.wiring.after
         source = (_unrolled if unrolls else _summaries)(module, symbols, steps)

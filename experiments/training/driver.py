@@ -153,6 +153,10 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
         return fresh_network(start, alphabet, seed, data.outputs)
     if not start.tensors:
         raise start.error("only a network's weights can be trained, and this model is code")
+    if start.layout.folder:
+        raise start.error(
+            "a model of `transformers` is not trained here", "train it with that library"
+        )
     network = bind(start, data.machine) if isinstance(data, Drawn) else start
     if isinstance(data, Dataset) and network.head_type.classifies:
         network = bind_outputs(network, data.outputs, data.source)

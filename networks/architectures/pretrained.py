@@ -176,7 +176,9 @@ class Pretrained(Architecture, Generic[_Config]):
         from hardwire.networks.modules.pretrained import Spelled, stock_model
 
         assert sizes.folder
-        return Spelled(stock_model(self.class_name, sizes.folder.config), sizes.folder)
+        return Spelled(
+            stock_model(self.class_name, sizes.folder.config), sizes.folder, sizes.hidden
+        )
 
     def graph(self, network: "Network") -> Graph:
         config = self.config(folder := network.layout.folder)

@@ -45,14 +45,27 @@ class Spelled(Model):
     unrolls = True
     stock: Any
 
-    def __init__(self, stock: Any, folder: Folder) -> None:
+    def __init__(self, stock: Any, folder: Folder, units: int) -> None:
         super().__init__(nn.Identity())
         vars(self)["stock"], self._columns = stock, list(folder.columns)
+        self._units = units  # in a layer
+        self._seen: list[Tensor] | None = None
         for name, child in stock.named_children():
             self.add_module(name, child)
         longest = max(map(len, folder.spellings))
         self._ids = [[*ids, *[-1] * (longest - len(ids))] for ids in folder.spellings]
         self._values = longest * max(tensor.shape[0] for tensor in stock.parameters())
+
+    def show_units(self) -> None:
+        """From now on a summary is the size of each unit's output, in place of the logits."""
+        self._seen = seen = []
+
+        def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
+            seen.append(inputs[0].unflatten(2, (self._units, -1)).float().square().sum(3).sqrt())
+
+        for name, layer in self.named_modules():
+            if name.endswith((".mixer.out_proj", ".linear_attn.o_proj")):
+                layer.register_forward_pre_hook(record)
 
     def _logits(self, tokens: Tensor) -> Tensor:
         """(batch, length) -> the logits at the last token of each input (batch, length, logits)."""
@@ -65,7 +78,11 @@ class Spelled(Model):
             # The gaps go to the end, where a causal model's earlier answers cannot see them.
             ids = spelled.gather(1, (spelled < 0).byte().argsort(dim=1, stable=True)).clamp(min=0)
             logits = self.stock(ids[:, : ends.max() + 1], use_cache=False).logits
-            pieces.append(logits[..., self._columns].take_along_dim(ends[..., None], 1))
+            read = logits[..., self._columns]
+            if self._seen:
+                read = torch.cat(self._seen, 2)
+                self._seen.clear()
+            pieces.append(read.take_along_dim(ends[..., None], 1))
         return torch.cat(pieces)
 
     def summary(self, tokens: Tensor, lengths: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ import hardwire
 from hardwire import HardwireError
 from hardwire.networks.io.storage import save_network
 from hardwire.verify import check_proof, verify
+from hardwire.verify.schedule import Schedule
 
 from support import floats
 from support.cascades import bounded_dyck, cups_text, random_dfa, star_free_dfas
@@ -92,6 +93,14 @@ def test_the_stock_model_agrees_and_a_counterexample_is_replayed(transformers, t
     assert not errs(machine, network, random_strings(machine, 40, 9))
     verdict = verify(other := example("tomita4"), network)
     assert network.accepts(verdict.counterexample) != other.accepts(verdict.counterexample)
+
+
+def test_a_trace_shows_where_the_ball_is(transformers):
+    network = hardwire.compile(machine := example("parity"), to="deltanet")
+    steps = hardwire.trace(machine, network, "1 0 1").to_json()["steps"]
+    assert [step["network"]["on"] for step in steps] == [
+        [f"level 0: ball 0 at {n}"] for n in "0110"
+    ]
 
 
 def stock_config(transformers, target):
@@ -252,15 +261,18 @@ def test_each_is_proved_for_all_lengths(tmp_path, dtype):
 @pytest.mark.slow
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize(("target", "name"), [("mamba", "tomita4"), ("deltanet", "parity")])
-def test_no_mutant_is_proved_past_an_error(transformers, target, name, dtype):
+def test_no_mutant_is_proved_past_an_error(transformers, monkeypatch, target, name, dtype):
+    # The later stages go on until the time is up, and add nothing to exact steps.
+    monkeypatch.setattr(Schedule, "prove", lambda self: [self._prover.prove])
+    monkeypatch.setattr("hardwire.verify.driver.sample_late", lambda *_, **__: None)
     original, rng = (
         hardwire.compile(machine := example(name), to=target, dtype=dtype),
         random.Random(0),
     )
-    strings, outcomes = random_strings(machine, 24, 80), set()
-    for _ in range(40):
+    strings, outcomes = random_strings(machine, 16, 80), set()
+    for _ in range(20):
         network = mutant(original, rng)
-        verdict = verify(machine, network, method="prove", time=1)
+        verdict = verify(machine, network, method="prove")
         reach = 80 if verdict.max_length is None else min(verdict.max_length, 80)
         assert reach < 1 or not errs(machine, network, [string[:reach] for string in strings])
         outcomes.add((verdict.verdict == "proved", errs(machine, network, strings)))

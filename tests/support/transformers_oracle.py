@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 
 
 def strings(case, symbols):
-    """In batches: all of the greatest length that has at most 250, or of two symbols; and long live ones."""
+    """In batches: all of the greatest length that has at most 250, or of length 2; long ones."""
     length = max(n for n in range(2, 9) if len(symbols) ** n <= 250 or n == 2)
     rng, walks = random.Random(0), []
     for _ in range(3):
