@@ -12,7 +12,6 @@ from timing import random_dfa, seconds
 
 def main() -> None:
     text = random_dfa(1000)
-    parsing = seconds(lambda: hardwire.parse(text))
     machines = [hardwire.parse(text) for _ in range(5)]
     network = hardwire.compile(hardwire.parse(text))
     compiling = seconds(lambda: hardwire.compile(machines.pop()))
@@ -21,7 +20,6 @@ def main() -> None:
     print(f"1,000 states, 4 symbols: {network!r}")
     print(f"  write   {writing:.3f} s")
     print(f"  compile {compiling:.3f} s = {compiling / writing:.1f} x write")
-    print(f"  parse   {parsing:.3f} s = {parsing / writing:.1f} x write")
 
     def run(*arguments: str) -> str:
         command = [sys.executable, "-X", "importtime", *arguments]

@@ -1,4 +1,4 @@
-"""Reading each format at two sizes: time and peak memory should grow as the file does."""
+"""Reading AT&T and JFLAP files at two sizes: time and peak memory should grow as the file does."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ from timing import random_dfa
 
 # The larger .att file is ten times MLRegTest's largest machine: 612 states on 64 symbols.
 STATES = (612, 6120)
-SYMBOLS = {"att": 64, "dot": 8, "jff": 8, "machine": 8}
+SYMBOLS = {"att": 64, "jff": 8}
 # A process of its own for each file. Unlike getrusage, VmHWM does not count the parent's memory.
 MEASURE = """
 import re, sys, time, hardwire
