@@ -25,10 +25,10 @@ from hardwire.networks.sparse import held, pieces
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected, require
 from hardwire.verify.problem import question_for
 from hardwire.verify.specification import Errors, Question
-from hardwire.verify.subjects.binding import bind, file_assumptions
+from hardwire.verify.subjects.binding import bind
 from hardwire.verify.subjects.candidates import candidate_for
 from hardwire.verify.vacuity import require_lengths, require_strings
-from hardwire.verify.verdict import Interrupted, Verdict, proof_assumptions
+from hardwire.verify.verdict import Interrupted, Verdict
 
 if TYPE_CHECKING:
     from hardwire.verify.checker.rules.registry import Checked
@@ -115,8 +115,9 @@ def check_proof(
         [proof, machine.source, network.source, within.source if within else None],
     )
     require_lengths(min_length, max_length)
+    network = bind(network, machine)
     last = max(min_length, proof_length(network)) if max_length is None else max_length
-    network, wanted = bind(network, machine), network.arithmetic(dtype)
+    wanted = network.arithmetic(dtype)
     candidate = candidate_for(network, machine, dtype)
     asked = question_for(candidate, machine, within, cast(Errors, errors), tolerance)
 
@@ -155,7 +156,7 @@ def check_proof(
         min_length=invariant.min_length,
         max_length=invariant.max_length,
         dtype=arithmetic.name,
-        assumed=file_assumptions(network) | proof_assumptions(arithmetic),
+        assumed=candidate_for(network, machine, arithmetic.name).assumptions(False, ""),
         within=question.within.source if question.within else None,
         errors=question.errors,
         tolerance=question.tolerance,
