@@ -61,7 +61,10 @@ class Schedule:
             return
         yield from (self._prover.prove, self._search.short_strings, self._search.near)
         # Each round of the prover takes as long as all before it, and the first about a second.
-        yield from (self._deepen, self._deepen, self._prover.refine, self._deepen)
+        yield from (self._deepen, self._deepen)
+        if longest <= length_for(self._symbols):  # all strings cost less than what follows
+            yield self.everything
+        yield from (self._prover.refine, self._deepen)
         yield from (self._search.far, self._deepen, self._deepen)
         yield from (partial(enumerate_merged, findings, self._cut(128)), self.everything)
         for effort in count(1):
