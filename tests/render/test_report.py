@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from contextlib import suppress
 from dataclasses import replace
@@ -209,6 +210,11 @@ def test_a_refutation_names_what_the_question_keeps_to():
     verdict = verify(a, b, errors="false-rejects", within=example("tomita4"))
     assert "a shortest among false rejects within example:tomita4)" in str(verdict)
     assert "only false rejects within" in str(replace(verdict, shortest=False))
+
+
+def test_a_family_of_brackets_is_written_as_it_is_typed():
+    family = sample_margins(Pair(example("dyck2"), compiled("dyck2")), 2).families[0]
+    assert parse_string(re.sub(r"\^(n|\(n.\d+\))", "^2", family), "()[]") == tuple("(())")
 
 
 def test_a_lost_count_is_found_among_the_steps_left_out():

@@ -7,8 +7,9 @@ from itertools import combinations, islice, pairwise, product
 import numpy as np
 
 from hardwire.automata.semantics.engines import engine
+from hardwire.base.names import quote
 from hardwire.base.progress import tick
-from hardwire.base.strings import String, format_string
+from hardwire.base.strings import String
 from hardwire.base.walks import walk
 from hardwire.networks.dtypes import Array
 from hardwire.verify.findings import Findings
@@ -38,7 +39,7 @@ class Family:
     def text(self, findings: Findings) -> str:
         words = []
         for block, extra in self.parts:
-            word = format_string(findings.problem.spell(np.array(block, np.int64)))
+            word = " ".join(map(quote, findings.problem.spell(np.array(block, np.int64))))
             power = "" if extra is None else f"^(n{extra:+})" if extra else "^n"
             words += [f"({word}){power}" if power and len(block) > 1 else word + power] * bool(
                 block
