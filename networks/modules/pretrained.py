@@ -61,7 +61,8 @@ class Spelled(Model):
         self._seen = seen = []
 
         def record(_: nn.Module, inputs: tuple[Tensor]) -> None:
-            seen.append(inputs[0].unflatten(2, (self._units, -1)).float().square().sum(3).sqrt())
+            by_unit = torch.unflatten(inputs[0], 2, (self._units, -1))
+            seen.append(by_unit.float().square().sum(3).sqrt())
 
         for name, layer in self.named_modules():
             if name.endswith((".mixer.out_proj", ".linear_attn.o_proj")):
