@@ -15,15 +15,32 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
+from torch.overrides import TorchFunctionMode
 
 from hardwire.base.progress import OutOfTime, tick
 from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.cell import BoundCell, Parts
+from hardwire.networks.external.fingerprints import fingerprint
 from hardwire.networks.external.operators import interpret
 from hardwire.networks.external.symbols import BATCH, Builder
 from hardwire.networks.graph import Graph, NoRule, State, given
 
 _WHOLE = "rms_norm"  # it has a rule of its own, since torch may fuse it
+
+
+class _Unseen(TorchFunctionMode):
+    """Notes what a trace leaves out without a word."""
+
+    cause = ""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", "") in ("__set__", "set_"):
+            self.cause = "it assigns to a tensor's `.data`, or to another of its attributes"
+        try:
+            return func(*args, **kwargs or {})
+        except Exception:
+            self.cause = "it catches an error, and so may branch on its values"
+            raise
 
 
 class _Both(nn.Module):
@@ -35,9 +52,12 @@ class _Both(nn.Module):
 
     def forward(self, one_hot: Tensor, stepped: Parts, read: Parts) -> Parts:
         code = self._cell.code
-        result = code.readout(code.joined(read))
+        with _Unseen() as unseen:
+            result, after = code.readout(code.joined(read)), self._cell.step(stepped, one_hot)
+        if unseen.cause:
+            raise NoRule(unseen.cause)
         result = result["logits"] if isinstance(result, dict) else result
-        return *self._cell.step(stepped, one_hot), getattr(result, "logits", result)
+        return *after, getattr(result, "logits", result)
 
 
 def traced(cell: BoundCell) -> Graph:
@@ -45,19 +65,23 @@ def traced(cell: BoundCell) -> Graph:
         raise NoRule(f"a cell is proved in float32 or float64, and this one runs in {cell.dtype}")
     tick("tracing the cell")
     both, caller = _Both(cell), cell.code.caller
-    with caller.evaluating(), _exporting():
-        alone, program = (torch.export.export(both, _example(cell, n)) for n in (1, BATCH))
-        differ = _outline(alone) != _outline(program)
-        program = program.run_decompositions(_composites())
-    if differ:
+    outlines, graphs = [], []
+    for batch in BATCH, 1:
+        with caller.evaluating(), _exporting():
+            program = torch.export.export(both, _example(cell, batch))
+            outlines.append(_outline(program))
+            plain = program.run_decompositions(_composites())
+        _require_pure(cell, plain)
+        graphs.append(_graph(cell, plain, batch))
+        # These calls also move any count that the cell keeps, which the next trace then shows.
+        with caller.calling(cell.network.source, "after it was traced"):
+            faithful = _is_faithful(cell, both, program, batch)
+        if not faithful:
+            raise NoRule("the cell's trace does not compute what the cell does")
+    # One outline may still be two functions: `squeeze()` drops a batch of one, and shifts the axes.
+    if outlines[0] != outlines[1] or fingerprint(graphs[0]) != fingerprint(graphs[1]):
         raise NoRule("what the cell computes varies with the batch, or from call to call")
-    _require_pure(cell, program)
-    graph = _graph(cell, program)
-    with caller.calling(cell.network.source, "after it was traced"):
-        faithful = _is_faithful(cell, both, program)
-    if not faithful:
-        raise NoRule("the cell's trace does not compute what the cell does")
-    return graph
+    return graphs[0]
 
 
 def _example(cell: BoundCell, batch: int) -> tuple[Tensor, Parts, Parts]:
@@ -124,24 +148,22 @@ def _require_pure(cell: BoundCell, program: ExportedProgram) -> None:
             raise NoRule("the cell changes a weight, a buffer or a part of its state in place")
 
 
-def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram) -> bool:
-    """Along a few strings. The trace may take other kernels, which round in another way."""
-    module, tolerance = program.module(), 2**12 * torch.finfo(getattr(torch, cell.dtype)).eps
-    state = cell.packed(cell.start).repeat(BATCH, 1)
-    for tokens in cell.trial.T:
+def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram, batch: int) -> bool:
+    """Along a few strings, and bit for bit, since the least leak would add up on a long one."""
+    module, state = program.module(), cell.packed(cell.start).repeat(batch, 1)
+    for tokens in cell.trial[:batch].T:
         real, copied = (
             run(cell.one_hot(tokens), cell.unpacked(state), cell.unpacked(state))
             for run in (both, module)
         )
-        for a, b in zip(real, copied, strict=True):
-            if a.shape != b.shape or not torch.allclose(a, b, tolerance, tolerance):
-                return False
+        if not all(torch.equal(a, b) for a, b in zip(real, copied, strict=True)):
+            return False
         state = cell.packed(real[:-1])
     return True
 
 
-def _graph(cell: BoundCell, program: ExportedProgram) -> Graph:
-    builder = Builder(dtype := getattr(torch, cell.dtype))
+def _graph(cell: BoundCell, program: ExportedProgram, batch: int) -> Graph:
+    builder = Builder(dtype := getattr(torch, cell.dtype), batch)
     if any(part.dtype != dtype or not part.isfinite().all() for part in cell.start):
         raise NoRule(f"a part of the cell's state is not a finite {cell.dtype}")
     token = given("token", cell.width)

@@ -141,6 +141,8 @@ class _Rules:
     def mv(self, a: Value, b: Value) -> Symbols:
         return self._graph.total(self._graph.terms(a, b))
 
+    dot = mv
+
     def addmm(self, bias: Value, a: Value, b: Value) -> Symbols:
         return self._graph.total(self._products(a, b), self._term(bias))
 

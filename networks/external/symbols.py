@@ -37,19 +37,19 @@ Terms = tuple[Tensor, Tensor]  # names and their weights, of one shape
 class Builder:
     """Coordinates are numbered through all the nodes, in the order in which they were made."""
 
-    def __init__(self, dtype: torch.dtype) -> None:
-        self.dtype = dtype
+    def __init__(self, dtype: torch.dtype, batch: int) -> None:
+        self.dtype, self._batch = dtype, batch
         self._nodes: list[Node] = []
         self._starts = [0]
         self._one = self.named(1.0)
 
     def given(self, node: Node, shape: Sequence[int]) -> Symbols:
-        names = self._added(node) * _OWNERS + np.arange(BATCH)[:, None]
-        return Symbols(torch.from_numpy(names).reshape(BATCH, *shape))
+        names = self._added(node) * _OWNERS + np.arange(self._batch)[:, None]
+        return Symbols(torch.from_numpy(names).reshape(self._batch, *shape))
 
     def result(self, value: Value) -> Node:
-        owners, coordinates = _split(self.named(value).reshape(BATCH, -1).numpy())
-        own = (owners == np.arange(BATCH)[:, None]) | (owners == _SHARED)
+        owners, coordinates = _split(self.named(value).reshape(self._batch, -1).numpy())
+        own = (owners == np.arange(self._batch)[:, None]) | (owners == _SHARED)
         _require_alike(own.all() and (coordinates == coordinates[0]).all())
         return self._gathered(coordinates[0])
 
@@ -70,14 +70,15 @@ class Builder:
 
     def each(self, op: str, *args: Value, **data: Any) -> Symbols:
         names = torch.stack(_broadcast(*map(self.named, args)), -1)
-        coordinates, _, layout = _apart(names, torch.zeros(names.shape))
+        coordinates, _, layout = _apart(names, torch.zeros(names.shape), self._batch)
         node = Node(op, len(coordinates), tuple(map(self._gathered, coordinates.T)), data)
         return Symbols(layout + int(self._added(node)[0]) * _OWNERS)
 
     def rows(self, op: str, value: Value, axes: int, **data: Any) -> Symbols:
         """An operation on all of the last few axes at once."""
         names = self.named(value)
-        coordinates, _, layout = _apart(flat := names.flatten(-axes), torch.zeros(flat.shape))
+        flat = names.flatten(-axes)
+        coordinates, _, layout = _apart(flat, torch.zeros(flat.shape), self._batch)
         nodes = (Node(op, len(row), (self._gathered(row),), data) for row in coordinates)
         made = torch.from_numpy(np.stack(list(map(self._added, nodes))))
         return Symbols(
@@ -101,7 +102,7 @@ class Builder:
             raise NoRule("the cell is too large to trace")
         sides = zip(*terms, strict=True)
         names, weights = (torch.cat([t.expand(*shape, -1) for t in side], -1) for side in sides)
-        coordinates, factors, layout = _apart(names, weights)
+        coordinates, factors, layout = _apart(names, weights, self._batch)
         if (np.diff(np.sort(coordinates), axis=1) == 0).any():  # a sum takes each value once
             copy = self._sum(coordinates.reshape(-1, 1), np.ones((coordinates.size, 1)))
             coordinates = self._added(copy).reshape(coordinates.shape)
@@ -142,7 +143,7 @@ def _split(names: Array) -> tuple[Array, Array]:
     return names % _OWNERS, names // _OWNERS
 
 
-def _apart(names: Tensor, weights: Tensor) -> tuple[Array, Array, Tensor]:
+def _apart(names: Tensor, weights: Tensor, batch: int) -> tuple[Array, Array, Tensor]:
     """For results whose arguments lie along the last axis: the coordinates and weights (results,
     arguments) of one string, and a name for each result, as if these began at coordinate 0.
     """
@@ -153,7 +154,7 @@ def _apart(names: Tensor, weights: Tensor) -> tuple[Array, Array, Tensor]:
     owner, place = owners.min(1), np.empty(len(owners), np.int64)
     _require_alike(((owners == owner[:, None]) | (owners == _SHARED)).all())
     first = both[owner == 0]
-    for string in range(BATCH):
+    for string in range(batch):
         _require_alike(np.array_equal(both[owner == string], first))
         place[owner == string] = np.arange(len(first))
     shared, index = np.unique(both[owner == _SHARED], axis=0, return_inverse=True)

@@ -1,5 +1,6 @@
 """`from_step`: the traced graph is the cell, and only right cells are proved."""
 
+from contextlib import suppress
 from itertools import product
 
 import numpy as np
@@ -194,6 +195,59 @@ def flip(h, x):
 def counting():
     steps = torch.zeros(())
     return lambda h, x: flip(h, x) + 0 * steps.add_(1)
+
+
+def clamping(h, x):
+    h = flip(h, x)
+    h.data = h.clamp(-9, 9)
+    return h
+
+
+def catching(h, x):
+    with suppress(Exception):
+        h = h * (float(h.abs().max()) < 9)
+    return flip(h, x)
+
+
+def leaking(h, x):
+    return flip(h, x) if torch.compiler.is_exporting() else flip(h, x) - 1e-6
+
+
+def squeezing(h, x):
+    """Alone it adds up the rows of a square, and in a batch the columns."""
+    square = (h[..., None] * torch.tensor([[0.0, 1.0], [0.0, 0.0]])).squeeze()
+    return flip(square.sum(1)[..., 1].reshape(-1, 1), x)
+
+
+class Tiring(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.calls = torch.zeros(())  # no buffer, so the exporter takes it for a constant
+
+    def forward(self, h, x):
+        self.calls = self.calls + 1
+        return flip(h, x) * (1 - (self.calls - 1e5).relu())
+
+
+@pytest.mark.parametrize(
+    ("step", "why"),
+    [
+        (clamping, "`.data`"),
+        (catching, "catches an error"),
+        (leaking, "does not compute"),
+        (squeezing, "varies with the batch"),
+        slow(Tiring(), "from call to call"),
+    ],
+)
+def test_a_trace_that_is_not_the_cell_is_refused(step, why):
+    with pytest.raises(NoRule, match=why):
+        from_step(step, torch.ones(1, 1), lambda h: h, inputs=["0", "1"]).graph()
+
+
+@pytest.mark.slow
+def test_a_harmless_squeeze_is_proved():
+    weight = torch.tensor([-ODD, 0.0])
+    assert verify(PARITY, from_step(flip, torch.ones(1, 2), lambda h: h.squeeze() @ weight))
 
 
 @pytest.mark.slow
