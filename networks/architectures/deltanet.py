@@ -36,6 +36,7 @@ class Config(pretrained.Config, frozen=True, kw_only=True):
     linear_key_head_dim: Size
     linear_value_head_dim: Size
     rope_parameters: dict[str, Any] | None = None
+    max_position_embeddings: Size | msgspec.UnsetType = msgspec.UNSET  # some rotations scale by it
     head_dim: Size | msgspec.UnsetType = msgspec.UNSET
     linear_conv_kernel_dim: pretrained.Depth = 4
     linear_allow_neg_eigval: bool = True

@@ -12,6 +12,7 @@ import numpy as np
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.files import PathLike, naming, read_text, replacing, write_text
+from hardwire.base.names import quote
 from hardwire.base.outputs import FileKind, Output
 from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.dtypes import Array
@@ -25,8 +26,23 @@ from hardwire.networks.sparse import Matrix, Tensors, held
 CONFIG, WEIGHTS, READING = "config.json", "model.safetensors", "hardwire.json"
 ACCEPTANCE = "reject", "accept"
 _PART = FileKind("a part of a model's folder", rb"(?!)", makes_folders=True)
-# With one of these, `from_pretrained` would load other code or other weights than we judge.
-_ELSEWHERE = ("auto_map", "quantization_config", "transformers_weights", "configuration_files")
+# Keys of config.json that leave the logits alone. Any other that we do not read might have
+# `from_pretrained` build another model than we judge, as `is_causal` and `rope_theta` do.
+_IDLE = {
+    *("model_type", "architectures", "transformers_version", "_name_or_path", "_commit_hash"),
+    *("dtype", "torch_dtype", "pad_token_id", "bos_token_id", "eos_token_id", "use_cache"),
+    *("return_dict", "output_hidden_states", "output_attentions", "id2label", "label2id"),
+    *("problem_type", "chunk_size_feed_forward", "is_encoder_decoder", "max_position_embeddings"),
+    # These are for training, or for `torch.compile`.
+    *("initializer_range", "rescale_prenorm_residual", "attention_dropout", "time_step_scale"),
+    *("time_step_min", "time_step_max", "time_step_floor", "time_step_init_scheme"),
+    *("linear_a_log_min", "linear_a_log_max", "linear_dt_min", "linear_dt_max"),
+    *("linear_dt_init_floor", "gradient_checkpointing", "use_associative_scan"),
+    # Converted Mambas keep these from their authors' code.
+    *("d_model", "d_inner", "n_layer", "ssm_cfg", "rms_norm", "fused_add_norm"),
+    "pad_vocab_size_multiple",
+}
+_IDLE_VALUES = ("is_causal", True), ("rope_scaling", None), ("sliding_window", None)
 
 _Parsed = TypeVar("_Parsed")
 
@@ -92,11 +108,14 @@ def read_folder(path: PathLike, stored: Mapping[str, Array]) -> Network:
     if not names:
         known = listing([architecture.model_type for architecture in PRETRAINED.values()])
         raise HardwireError(f"beside {READING}, `model_type` must be one of {known}", place)
-    for key in filter(given.get, _ELSEWHERE):
-        raise HardwireError(f"`{key}` asks for code or weights that are not read", place)
+    architecture = PRETRAINED[names[0]]
+    for key in sorted(given.keys() - _IDLE - set(architecture.config_type.__struct_fields__)):
+        if (key, given[key]) not in _IDLE_VALUES:
+            cause = f"the key {quote(key)} is not read, and may change what the model computes"
+            hint = f"remove it if it plays no part, or remove {READING} to run the model as it is"
+            raise HardwireError(cause, place, hint=hint)
     if os.path.exists(adapter := Path(path, "adapter_config.json")):
         raise HardwireError("an adapter is not read; merge it first", Place(str(adapter)))
-    architecture = PRETRAINED[names[0]]
     config = architecture.config(Folder(json.dumps(architecture.completed(given)), (), ()), source)
 
     tensors = architecture.renamed(dict(stored))

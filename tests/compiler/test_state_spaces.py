@@ -183,6 +183,8 @@ def test_nothing_is_overwritten(cli, tmp_path):
         ("config", {"dtype": "bfloat16"}, "but the weights are float32"),
         ("config", {"tie_word_embeddings": True}, "tensors differ"),
         ("config", {"auto_map": {"AutoModel": "code.Model"}}, "auto_map"),
+        ("config", {"is_causal": False}, "is_causal"),
+        ("config", {"rope_theta": 5e5}, "rope_theta"),
         ("hardwire", {"format": 2}, "bad hardwire.json"),
         ("hardwire", {"before": []}, "need tokens"),
         ("hardwire", {"tokens": {"0": [99], "1": [1]}}, "need tokens"),
@@ -212,6 +214,13 @@ def test_another_computation_is_not_proved(tmp_path, target, changes):
     path = tmp_path / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
     assert verify(machine, hardwire.load(tmp_path), method="prove", time=1).verdict != "proved"
+
+
+def test_the_context_that_rotations_scale_by_reaches_the_module(tmp_path):
+    hardwire.compile(example("parity"), to="deltanet").save(tmp_path)
+    path, changes = tmp_path / "config.json", {"max_position_embeddings": 8, "is_causal": True}
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    assert json.loads(hardwire.load(tmp_path).layout.folder.config)["max_position_embeddings"] == 8
 
 
 def test_attention_and_float64_are_not_proved():
