@@ -1,13 +1,15 @@
 """All strings to a length, by the whole command, against running them through stock torch.
 
-Usage: bench_enumerate.py [LENGTH [UNITS...]]
+Usage: bench_enumerate.py [--length 24] [--units 64 16] [--rounds 3] [--beside CHECKOUT]
 """
 
-import sys
+import argparse
+import statistics
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from hardwire.networks.metadata import Metadata
 from hardwire.verify.enumerate.kernels.lanes import Kernels
 from hardwire.verify.enumerate.workers import cores
 
-from timing import Run, command
+from timing import Run, command, laid_out
 
 KINDS = {"lstm": nn.LSTM, "gru": nn.GRU, "srnn": nn.RNN, "stack-rnn": None}
 EVERYTHING = "dfa all\nalphabet a b\nstart q\naccept q\nq -> q on any"
@@ -101,41 +103,48 @@ def stock_seconds(network: hardwire.Network, length: int) -> tuple[float, int]:
     return min(times.values()), min(times, key=times.__getitem__)
 
 
-def enumerating(folder: str, network: hardwire.Network, length: int, *options: str) -> Run:
+def enumerating(
+    folder: str, network: hardwire.Network, length: int, path: Path | None = None
+) -> Run:
     machine, weights = Path(folder, "all.machine"), Path(folder, "net.safetensors")
     machine.write_text(EVERYTHING)
     network.save(weights)
-    options += ("--method=enumerate", f"--max-length={length}", "--time=3600")
-    run = command("verify", machine, weights, *options)
+    options = ("--method=enumerate", f"--max-length={length}", "--time=3600")
+    run = command("verify", machine, weights, *options, path=path)
     assert run.output.startswith("checked"), run.output
     return run
 
 
-def main(length: int = 24, *sizes: int) -> None:
-    square, strings = torch.rand(1024, 1024), 2 ** (length + 1) - 1
-    peak = 1024**3 * best_rate(lambda: square @ square, seconds=2)
-    print(f"{cores()} cores, which multiply matrices at {peak / 1e9:.0f} G multiply-adds a second")
-    print("network, units: stock ns a string (batch), ours s, ours ns, ratio, share of peak, MB")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--length", type=int, default=24)
+    parser.add_argument("--units", type=int, nargs="+", default=[64, 16])
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--rounds", type=int, default=3, help="the median counts")
+    parser.add_argument("--beside", type=Path, help="another checkout, to run in each round too")
+    options = parser.parse_args()
+    length, strings = options.length, 2 ** (options.length + 1) - 1
     with tempfile.TemporaryDirectory() as folder:
-        for units in sizes or (64, 16, 256):
-            for kind in KINDS:
-                network = barely_accepting(random_network(kind, units), length)
-                rounds = [
-                    (*stock_seconds(network, length), enumerating(folder, network, length))
-                    for _ in range(5 if units == 64 else 1)
-                ]
-                ratios = sorted((r[0] * strings / r[2].seconds, n) for n, r in enumerate(rounds))
-                stock, batch, run = rounds[ratios[len(ratios) // 2][1]]
-                # Siblings share the recurrent product, so half of the strings need one.
-                share = network.tensors["rnn.weight_hh_l0"].size * strings / 2 / run.seconds / peak
-                print(
-                    f"{kind}, {units}: {stock * 1e9:,.0f} ({batch}), {run.seconds:.1f},",
-                    f"{run.seconds / strings * 1e9:,.0f}, {stock * strings / run.seconds:.0f} x",
-                    f"({ratios[0][0]:.0f} to {ratios[-1][0]:.0f}),",
-                    f"{share:.0%}, {run.megabytes:.0f}\n  {run.output.partition('; ')[2]}",
-                    flush=True,
-                )
+        paths = [None, laid_out(options.beside, folder)] if options.beside else [None]
+        for path in paths:  # this compiles the bytecode and the kernels
+            enumerating(folder, shifted(random_network("srnn", 16), 9), 20, path)
+        for units, kind in product(options.units, options.kinds):
+            network = barely_accepting(random_network(kind, units), length)
+            stock, batch = stock_seconds(network, length)
+            rounds = [
+                [enumerating(folder, network, length, path) for path in paths]
+                for _ in range(options.rounds)
+            ]
+            ours, *other = (
+                statistics.median(r.seconds for r in runs) for runs in zip(*rounds, strict=True)
+            )
+            print(
+                f"{kind}, {units}: {ours:.1f} s, {rounds[0][0].megabytes:.0f} MB;",
+                f"stock {stock * 1e9:,.0f} ns a string ({batch}) = {stock * strings / ours:.0f} x",
+                *(f"; other {seconds:.1f} s = {seconds / ours:.2f} x" for seconds in other),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main()

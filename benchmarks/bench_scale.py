@@ -18,7 +18,7 @@ from itertools import permutations
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from timing import random_dfa
+from timing import laid_out, random_dfa
 
 Work = Callable[[], object]
 
@@ -153,9 +153,9 @@ def measure_here(row: str, size: int, cap: float) -> None:
 
 def measure(checkout: Path, row: str, size: int, cap: float) -> tuple[float, float] | None:
     """The seconds and the megabytes, or None if it ran past the cap."""
-    path = os.pathsep.join(map(str, [checkout / "linked", Path(__file__).resolve().parent]))
     code = f"import bench_scale; bench_scale.measure_here({row!r}, {size}, {cap})"
     with tempfile.TemporaryDirectory() as folder:
+        path = f"{laid_out(checkout, folder)}{os.pathsep}{Path(__file__).resolve().parent}"
         done = subprocess.run(
             [sys.executable, "-W", "ignore", "-c", code],
             env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"},

@@ -13,7 +13,7 @@ from timing import random_dfa, seconds
 
 def main() -> None:
     machine = hardwire.parse(EVERYTHING)
-    verify(machine, random_network("gru", 2))  # this does the importing
+    verify(machine, shifted(random_network("gru", 2), 9))  # this does the importing
     for kind in ("srnn", "gru", "lstm"):
         network = shifted(random_network(kind, 16), 9)  # it is right, so the search runs to its end
         stock, ours = (

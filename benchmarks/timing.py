@@ -38,10 +38,24 @@ print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss
 """
 
 
-def command(*arguments: object) -> Run:
-    """Runs `hardwire` as a user would, start-up included. It must exit with 0."""
+def laid_out(checkout: Path, folder: str) -> Path:
+    """A place on the path from which `import hardwire` gives that checkout, of any release."""
+    (package := Path(folder, "path", "hardwire")).mkdir(parents=True)
+    for source in checkout.resolve().glob("*/__init__.py"):
+        linked = source if source.parent.name == "api" else source.parent
+        (package / linked.name).symlink_to(linked)
+    assert (package / "__init__.py").exists(), f"{checkout} is not a checkout of Hardwire"
+    return package.parent
+
+
+def command(*arguments: object, path: Path | None = None) -> Run:
+    """Runs `hardwire` as a user would, start-up included. It must exit with 0.
+
+    `path` comes from `laid_out`, for another checkout.
+    """
     line = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("hardwire"), *arguments]
     environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    environment |= {"PYTHONPATH": str(path)} if path else {}
     text = subprocess.check_output(list(map(str, line)), env=environment, text=True)
     output, _, figures = text.rstrip().rpartition("\n")
     return Run(*map(float, figures.split()), output)
