@@ -54,7 +54,19 @@ def judge(
     doubtful = np.flatnonzero(~(margin > slack) & (margin < np.inf) & ~wrong)
     if len(doubtful) and (symbols := strings(doubtful)).shape[1] > findings.covered:
         _replay(findings, symbols, expected[doubtful])
+        if (lost := ~np.isfinite(slack[doubtful])).any() and symbols.shape[1] <= findings.sought:
+            _heed_twins(findings, symbols[lost], expected[doubtful][lost])
     return margin
+
+
+def _heed_twins(findings: Findings, symbols: Array, expected: Array) -> None:
+    """Where rounding is amplified and a twin errs, so may a batch that no replay has tried."""
+    for scores in findings.problem.subject.nudged(symbols):
+        for row in np.flatnonzero(mistakes(expected, scores))[:1].tolist():
+            if findings.allowance < np.inf:  # a proof may yet settle it
+                findings.crowded = min(findings.crowded, symbols.shape[1])
+            else:
+                findings.doubt(findings.problem.spell(symbols[row]), "rounding may turn the answer")
 
 
 def _replay(findings: Findings, symbols: Array, expected: Array) -> None:

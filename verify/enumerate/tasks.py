@@ -174,5 +174,7 @@ def _settle(findings: Findings, engine: Engine, picked: _Picked) -> None:
         for rows in np.array_split(every, -(-len(every) // block_size(findings))):
             if length <= findings.sought:
                 real = subject.whole(whole := strings[rows, :length])
-                doubt = np.inf if length < findings.crowded else -np.inf
-                judge(findings, whole.__getitem__, signs[rows], real, np.full(len(rows), doubt))
+                # They stay in doubt whatever their margin there, but keep whether they had a slack.
+                doubt = np.maximum(slack[rows], np.finfo(float).max, dtype=float)
+                doubt = doubt if length < findings.crowded else np.full(len(rows), -np.inf)
+                judge(findings, whole.__getitem__, signs[rows], real, doubt)

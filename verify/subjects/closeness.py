@@ -55,6 +55,10 @@ class Closeness(Subject):
     def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
         return self._model.sharpened(symbols, lengths, slack * _SLOPE) / _SLOPE
 
+    def nudged(self, symbols: Array) -> list[Array]:
+        right = self._key.whole(symbols)
+        return [self._room(right, given) for given in self._model.nudged(symbols)]
+
     def whole(self, symbols: Array) -> Array:
         return self._room(self._key.whole(symbols), self._model.whole(symbols))
 

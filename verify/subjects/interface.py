@@ -72,6 +72,10 @@ class Subject(ABC):
         """A costlier and smaller slack for some padded strings, whose own is finite."""
         return slack
 
+    def nudged(self, symbols: Array) -> list[Array]:
+        """The scores that its twins give some strings (batch, length), if it has twins."""
+        return []
+
     def fingerprints(self, batch: Any) -> list[Hashable]:
         """Strings with one fingerprint get the same scores after every ending."""
         raise NotImplementedError

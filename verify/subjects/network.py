@@ -68,6 +68,14 @@ class NetworkSubject(Subject):
         scores = np.stack(moved)[:, np.arange(len(symbols)), index]
         return sharper(scores, slack)
 
+    def nudged(self, symbols: Array) -> list[Array]:
+        return [twin.whole(self._order[symbols]) for twin in self._nudged]
+
+    @cached_property
+    def _nudged(self) -> list[Runtime]:
+        """None in 16 bits, where a nudge would make another network of it."""
+        return list(map(Runtime, self._rounding.twins if self._rounding.nudge < 2**-8 else []))
+
     @cached_property
     def _copies(self) -> list[Runtime]:
         return list(map(Runtime, self._rounding.copies()))

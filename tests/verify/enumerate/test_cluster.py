@@ -131,7 +131,7 @@ def test_worker_processes_that_die(deaths, tmp_path, monkeypatch):
                 os._exit(1)
             return real(findings, task, *rest)
 
-        real, tasks._pick = tasks._screen, screen
+        real, tasks._pick = tasks._pick, screen
 
     monkeypatch.setattr(workers, "_PATIENCE", 300)  # a busy computer restarts a worker slowly
     # A task that always kills is given up at once, so that its verdict waits for no restart.

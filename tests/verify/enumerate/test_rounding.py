@@ -98,6 +98,16 @@ def test_the_slack_covers_a_long_sum_that_loses_its_small_terms(inner):
     assert subject.slack(batch)[0] > (size / 8 if inner else size) * small
 
 
+@pytest.mark.parametrize("device", ["cpu", "stock"])
+def test_an_amplifier_is_not_checked_where_every_replay_happens_to_be_right(device, monkeypatch):
+    small_plan(monkeypatch)
+    monkeypatch.setattr("hardwire.verify.enumerate.judging._replay", lambda *_: None)
+    monkeypatch.setattr(Findings, "submit", lambda *_, **__: False)
+    network, _ = amplifier(26, "one")
+    verdict = enumerated(EVERYTHING, network, min_length=LENGTH, max_length=LENGTH, device=device)
+    assert (verdict.verdict, "rounding may turn" in verdict.detail) == ("unknown", True)
+
+
 def by_batch(logit):
     return lambda strings: [logit("".join(string), len(strings)) for string in strings]
 
