@@ -199,7 +199,7 @@ def slow_function(wrong_from):
     return model
 
 
-@pytest.mark.parametrize("seconds", [4, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seconds", [10, pytest.param(60, marks=pytest.mark.slow)])
 def test_a_slow_model_meets_long_strings_early(seconds):
     assert len(verify(PARITY, slow_function(20), time=seconds).counterexample) == 20
 

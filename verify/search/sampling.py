@@ -48,10 +48,12 @@ def sample_members(findings: Findings, rng: np.random.Generator, count: int, len
 
 
 def sample_late(findings: Findings, submits: bool) -> None:
-    """For an unknown verdict that has no table yet. It may take a second more than was allowed."""
+    """For an unknown verdict with no long strings in its table. It may take an extra second."""
     problem = findings.problem
+    useful = min(problem.max_length, problem.min_length + _LENGTHS[1])
+    tabled = any(row["length"] >= useful for row in findings.sample)
     try:
-        if findings.sample or not problem.alphabet or not problem.subject:  # which may import torch
+        if tabled or not problem.alphabet or not problem.subject:  # which may import torch
             return
     except MissingExtra:  # a proof needs no runtime, and its verdict stands without the table
         return

@@ -7,56 +7,34 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from hardwire.base.strings import String
 from hardwire.networks.dtypes import Array
 from hardwire.networks.model import State
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
 from hardwire.verify.subjects.interface import Subject
 from hardwire.verify.subjects.rounding import Rounding, sharper
+from hardwire.verify.subjects.stepped import SteppedSubject
 from hardwire.verify.subjects.twins import Twins
 
 _WITH_GRADIENTS = 2**9  # the longest string that is also run that way, which keeps every step
 
 
-class NetworkSubject(Subject):
+class NetworkSubject(SteppedSubject):
     def __init__(self, network: Network, alphabet: Sequence[str]) -> None:
-        runtime = self._runtime = Runtime(network)
+        super().__init__(network, alphabet)
         self._arguments = network, alphabet
-        self._order, self.unrolls = runtime.encode(alphabet), runtime.unrolls
         self.block = max(64, 2**18 // (len(network.units) + len(alphabet)))
         self._rounding = Rounding(network)
         self.rounding = self._rounding.readout
         # Tokens in a state keep all strings apart, and other stacks have no zeros below them.
-        numeric = all(part.is_floating_point() for part in runtime.start())
+        numeric = all(part.is_floating_point() for part in self._runtime.start())
         self.merges = numeric and (network.is_recurrent or not network.stack_width)
-
-    def whole(self, symbols: Array) -> Array:
-        return self._runtime.whole(self._order[symbols])
-
-    def replay(self, string: String) -> Array:
-        return self._runtime.replay(string)
 
     def runs(self, symbols: Array) -> Array:
         ways = [self.whole(symbols)]
         if self._runtime.network.runtime == "torch" and symbols.shape[1] <= _WITH_GRADIENTS:
             ways.append(self._runtime.whole(self._order[symbols], gradients=True))
         return np.stack(ways)
-
-    def along(self, symbols: Array, lengths: Array) -> Array:
-        return self._runtime.prefixes(self._order[symbols], lengths)
-
-    def start(self) -> State:
-        return self._runtime.start()
-
-    def step(self, batch: State, rows: Array, symbols: Array) -> State:
-        return self._runtime.step(batch, rows, self._order[symbols])
-
-    def scores(self, batch: State) -> Array:
-        return self._runtime.scores(batch)
-
-    def features(self, batch: State) -> Array:
-        return self._runtime.features(batch)
 
     @cached_property
     def measured(self) -> Subject:

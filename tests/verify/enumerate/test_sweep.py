@@ -70,7 +70,7 @@ def test_going_straight_to_the_kernels_misses_nothing(monkeypatch):
         assert_found(string)
     saturated = enumerated(EVERYTHING, hardwire.compile(EVERYTHING))
     assert "merged" in runtime(saturated)
-    monkeypatch.delattr(NetworkSubject, "__init__")  # so that torch cannot run
+    monkeypatch.setattr(NetworkSubject, "__init__", None)  # so that torch cannot run
     assert "from length 1, Hardwire's kernels" in runtime(enumerated(EVERYTHING))
 
 
@@ -250,7 +250,7 @@ def test_progress_of_another_question_is_refused_and_kept(tmp_path):
 def test_the_frozen_progress_opens(cli, tmp_path, monkeypatch):
     frozen = ROOT / "tests" / "frozen"
     (tmp_path / "progress").write_bytes((frozen / "progress-1-anbn.json").read_bytes())
-    monkeypatch.delattr(NetworkSubject, "step")
+    monkeypatch.setattr(NetworkSubject, "step", None)
     files = frozen / "machine-1-anbn.machine", frozen / "network-1-anbn.safetensors"
     options = "--method=enumerate", "--max-length=40", "--resume=progress", "--json"
     assert json.loads(cli("verify", *files, *options)[1])["verdict"] == "checked"
