@@ -85,7 +85,8 @@ def test_a_fault_too_far_to_run_stays_unknown():
     assert verdict.verdict == "unknown"
     assert verdict.suspect["family"] == "0^n"
     assert 2e7 < verdict.suspect["length"] < 3e7
-    assert verdict.sample[0] == {"length": 16, "strings": 64, "errors": 0}
+    first = verdict.sample[0]  # it goes on sampling for as long as there is time
+    assert (first["length"], first["strings"] >= 64, first["errors"]) == (16, True, 0)
     assert "proves nothing" in str(verdict)
 
 

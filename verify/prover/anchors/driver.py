@@ -82,7 +82,7 @@ class AnchorProver(Prover):
 
     def _record(self, growth: Growth) -> None:
         ledger, samples, trials = self.ledger, growth.samples, growth.trials
-        if (reach := growth.forest.reach()) > ledger.proved:
+        if further := (reach := growth.forest.reach()) > ledger.proved:
             try:
                 ledger.establish(growth.forest.proof(growth.pair, self.goal.min_length))
             except Rejected as rejection:
@@ -91,7 +91,9 @@ class AnchorProver(Prover):
             ledger.hopeless = True
             ledger.obstacle = f"the output may be wrong on {self._lead(samples.wrong)}"
         elif trials.stuck:
-            ledger.obstacle = f"no anchor is small enough to settle {self._lead(trials.stuck)}"
+            # Where boxes got as far, their reason stands: it may be that a sum overflows.
+            stuck = f"no anchor is small enough to settle {self._lead(trials.stuck)}"
+            ledger.obstacle = stuck if further else ledger.obstacle or stuck
         elif reach < ledger.wanted:
             self._lead(trials.failures)
             if not self.goal.machine.is_finite:
