@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from hardwire.verify.prover.driver import Proving
 
 Stage = Callable[[], object]
+_FEW = 2**10  # strings
 
 
 class Schedule:
@@ -47,12 +48,10 @@ class Schedule:
             yield self._deepen
 
     def search(self) -> Iterator[Stage]:
-        yield from (
-            self._prover.scout,
-            self._search.short_strings,
-            self._search.near,
-            self._search.far,
-        )
+        yield from (self._prover.scout, self._search.short_strings)
+        if self.problem.max_length <= length_for(self._symbols, _FEW):
+            yield from self.enumerate()  # all of them have run, and only doubts can be left
+        yield from (self._search.near, self._search.far)
 
     def auto(self) -> Iterator[Stage]:
         findings, longest = self.findings, self.problem.max_length

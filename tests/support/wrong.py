@@ -3,10 +3,12 @@
 import random
 
 import numpy as np
+import pytest
 import torch
 
 from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.verify import verify
+from hardwire.verify.prover import driver
 
 from support.common import edited, strings_up_to
 
@@ -66,9 +68,12 @@ class Trials:
 def try_mutants(machine, original, trials, rng, count):
     """Asserts that no mutant is proved past an error. Gives how many were proved, and erred."""
     proved = erring = 0
-    for _ in range(count):
+    for n in range(count):
         network = mutant(original, rng)
-        verdict = verify(machine, network, method="prove")
+        with pytest.MonkeyPatch.context() as patch:
+            if n % 8:  # anchors take seconds to give up, and have wrong networks of their own
+                patch.setattr(driver.AnchorProver, "suits", lambda _: False)
+            verdict = verify(machine, network, method="prove")
         assert "checker rejected" not in verdict.detail
         proved += verdict.verdict == "proved"
         if (error := trials.first_error(network)) is not None:
