@@ -34,7 +34,7 @@ class Vocab:
         {"config": {"activation": torch.relu}},
         {"config": json.dumps({"model": {"hidden_act": "relu"}})},
     ],
-    ids=str,
+    ids=["key", "lightning", "namespace", "class", "function", "json"],
 )
 def test_a_stored_activation(beside, tmp_path):
     content = {"state_dict": Model("relu").state_dict()} | beside
