@@ -162,7 +162,7 @@ def from_step(
 
 def parse(text: str) -> "Machine":
     """Reads the text of a machine file."""
-    from hardwire.automata.analysis.graph import warn_of_typos
+    from hardwire.automata.analysis.typos import warn_of_typos
     from hardwire.automata.spec.parser import parse_machine
 
     machine = parse_machine(text)

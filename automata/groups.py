@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from itertools import combinations, permutations, product
 from typing import NamedTuple
 
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.limits import Limit, LimitError
 from hardwire.base.progress import tick

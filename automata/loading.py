@@ -10,7 +10,7 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any
 
-from hardwire.automata.analysis.graph import warn_of_typos
+from hardwire.automata.analysis.typos import warn_of_typos
 from hardwire.automata.formats.arpa import read_arpa
 from hardwire.automata.formats.att import read_att, write_att
 from hardwire.automata.formats.dot import read_dot

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
 from hardwire.base.walks import walk

@@ -3,7 +3,8 @@
 from itertools import groupby
 from typing import Any
 
-from hardwire.automata.machine import Add, CounterTest, Machine, Move, Push, Reset, StackTest
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Add, CounterTest, Move, Push, Reset, StackTest
 from hardwire.base.strings import String, fence, format_string
 from hardwire.render.activations import SLOW_STEPS
 from hardwire.render.captions import answer_texts, caveats, likeliest, outcome, raw_stacks

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, cast
 import msgspec
 
 from hardwire.automata.analysis.regular import product, shortest_difference
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place

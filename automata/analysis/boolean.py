@@ -12,7 +12,8 @@ from hardwire.automata.analysis.complement import Nondeterministic, complement
 from hardwire.automata.analysis.graph import reachable_states
 from hardwire.automata.analysis.regular import minimize, product
 from hardwire.automata.analysis.restriction import restricted
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import Names

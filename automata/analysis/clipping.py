@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hardwire.automata.machine import Move
+from hardwire.automata.moves import Move
 
 
 class Clipping:

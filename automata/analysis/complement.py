@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from hardwire.automata.analysis.regular import product
-from hardwire.automata.machine import (
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import (
     ALL_SIGNS,
     Accept,
     Action,
     CounterTest,
     Guard,
-    Machine,
     Move,
     Pop,
     Push,

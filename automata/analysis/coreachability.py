@@ -9,7 +9,8 @@ from itertools import count, product
 
 from hardwire.automata.analysis.clipping import Clipping
 from hardwire.automata.analysis.graph import reached, useful_states
-from hardwire.automata.machine import Action, Machine, Move, Pop, Push, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Action, Move, Pop, Push, allows_top
 from hardwire.automata.semantics.interpreter import HIDDEN, Config, Interpreter, Stack
 from hardwire.base import limits
 from hardwire.base.progress import tick

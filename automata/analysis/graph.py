@@ -1,14 +1,11 @@
 """What the arrows alone say about a machine, guards aside."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
-from hardwire.automata.machine import Accept, Machine, Move, StackTest
-from hardwire.base.errors import HardwireWarning, Place, listing
-from hardwire.base.names import quote
+from hardwire.automata.machine import Machine
 from hardwire.base.strings import String
 from hardwire.base.walks import walk
 
@@ -57,24 +54,3 @@ def trim(machine: Machine) -> Machine:
     moves = tuple(m for m in machine.moves if m.source in useful and m.target in useful)
     accepting = tuple(accept for accept in machine.accepting if accept.state in useful)
     return replace(machine, moves=moves, accepting=accepting)
-
-
-def warn_of_typos(machine: Machine) -> None:
-    """Warns of unreachable states, and of stack symbols that are tested but never pushed."""
-
-    def warn(part: Move | Accept, cause: str) -> None:
-        warnings.warn(f"{Place(machine.source, part.line)}: {cause}", HardwireWarning, stacklevel=4)
-
-    parts = machine.parts
-    reachable = reachable_states(machine)
-    if lost := [state for state in machine.states if state not in reachable]:
-        first = next(
-            p for p in parts if (p.source if isinstance(p, Move) else p.state) not in reachable
-        )
-        warn(first, f"unreachable from the start: {listing(lost)}")
-    known = set(machine.stack_symbols)
-    for part in parts:
-        for guard in part.guards:
-            if isinstance(guard, StackTest) and guard.symbol and guard.symbol not in known:
-                known.add(guard.symbol)
-                warn(part, f"the stack symbol {quote(guard.symbol)} is never pushed")

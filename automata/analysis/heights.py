@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from hardwire.automata.machine import Add, CounterTest, Guard, Machine, StackTest, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Add, CounterTest, Guard, StackTest, allows_top
 from hardwire.base.errors import HardwireError
 
 _HEIGHT = "height"

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 from hardwire.base.walks import walk

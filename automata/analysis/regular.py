@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from hardwire.automata.analysis.determinization import determinize, explore
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.automata.semantics.subsets import DEAD, Subsets
 from hardwire.base import limits
 from hardwire.base.progress import tick

@@ -6,7 +6,8 @@ from dataclasses import replace
 from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.analysis.graph import trim, useful_states
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import Accept, Machine
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept
 from hardwire.base import limits
 
 

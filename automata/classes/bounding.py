@@ -15,7 +15,8 @@ from typing import NamedTuple
 from hardwire.automata.analysis.clipping import Clipping
 from hardwire.automata.analysis.determinization import explore
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.limits import Limit
 from hardwire.base.strings import String

@@ -2,7 +2,8 @@
 
 from itertools import combinations, product
 
-from hardwire.automata.machine import Action, Machine, Move, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Action, Move, allows_top
 from hardwire.base.progress import tick
 
 

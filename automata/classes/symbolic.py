@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hardwire.automata.classes.witness import Family
-from hardwire.automata.machine import Guard, allowed_signs
+from hardwire.automata.moves import Guard, allowed_signs
 from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, Interpreter, OutOfSight
 from hardwire.base.progress import tick
 from hardwire.base.strings import String

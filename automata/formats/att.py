@@ -10,7 +10,8 @@ from hardwire.automata.formats import fst
 from hardwire.automata.formats.drawing import Drawing, Reading
 from hardwire.automata.formats.labels import RESERVED_EMPTY, TYPED_EMPTY
 from hardwire.automata.formats.textbook import cannot_hold, finite_form, showing_alphabet
-from hardwire.automata.machine import Accept, Machine
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import split_lines
 from hardwire.base.names import quote

@@ -17,7 +17,8 @@ from hardwire.automata.formats.drawing import (
     split_symbols,
 )
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
-from hardwire.automata.machine import Accept, Machine
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place

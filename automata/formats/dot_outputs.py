@@ -9,7 +9,7 @@ from hardwire.automata.formats.dot_labels import OUTPUT, Labels, pieces
 from hardwire.automata.formats.dot_states import label_of
 from hardwire.automata.formats.dot_syntax import Edge, Graph, Text, shown
 from hardwire.automata.formats.drawing import Drawing
-from hardwire.automata.machine import Accept
+from hardwire.automata.moves import Accept
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote
 

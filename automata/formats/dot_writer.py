@@ -7,7 +7,8 @@ from collections import defaultdict
 from hardwire.automata.formats.dot_labels import is_plain
 from hardwire.automata.formats.dot_states import MARKER
 from hardwire.automata.formats.dot_syntax import quoted
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.automata.spec.printer import header_lines
 from hardwire.base.names import Names, printable, quote
 

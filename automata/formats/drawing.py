@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 
-from hardwire.automata.machine import Accept, Action, Kind, Machine, Move, Pop, Push, StackTest
+from hardwire.automata.machine import Kind, Machine
+from hardwire.automata.moves import Accept, Action, Move, Pop, Push, StackTest
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing, suggestion
 from hardwire.base.names import Names, quote, sorted_values

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from hardwire.automata.formats.drawing import Drawing, not_an_acceptor
 from hardwire.automata.formats.labels import RESERVED_EMPTY, TYPED_EMPTY, require_clear_epsilon
-from hardwire.automata.machine import Move
+from hardwire.automata.moves import Move
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.names import quote
 

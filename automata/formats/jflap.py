@@ -10,7 +10,8 @@ from hardwire.automata.formats.drawing import IF_EMPTY, Drawing, Reading, not_an
 from hardwire.automata.formats.jflap_grammar import jflap_grammar
 from hardwire.automata.formats.jflap_labels import expression_pattern, read_label
 from hardwire.automata.formats.labels import TYPED_EMPTY
-from hardwire.automata.machine import Accept, Machine
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept
 from hardwire.automata.spec.patterns import pattern_machine
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.files import split_lines

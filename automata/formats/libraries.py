@@ -13,7 +13,8 @@ from hardwire.automata.formats.textbook import (
     transducer_form,
 )
 from hardwire.automata.formats.visibly import add_implicit_calls, frame
-from hardwire.automata.machine import Accept, Machine, Move, Pop, Push, StackTest
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move, Pop, Push, StackTest
 from hardwire.automata.semantics.engines import may_choose
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hardwire.automata.analysis.determinization import determinize
-from hardwire.automata.machine import Guard, Machine, Move, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Guard, Move, allows_top
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning
 from hardwire.base.names import Names

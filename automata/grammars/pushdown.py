@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hardwire.automata.grammars.grammar import Grammar, Word
 from hardwire.automata.grammars.left_corner import without_left_recursion
-from hardwire.automata.machine import Accept, Action, Machine, Move, Pop, Push, StackTest
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Action, Move, Pop, Push, StackTest
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place, listing
 from hardwire.base.limits import LimitError

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from hardwire.automata.machine import END, Accept, Machine, Move
+from hardwire.automata.machine import END, Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.automata.ngrams.sentences import SPACE, START, UNKNOWN, sentences
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place

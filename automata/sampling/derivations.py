@@ -14,7 +14,8 @@ from random import Random
 import numpy as np
 from numpy.typing import NDArray
 
-from hardwire.automata.machine import Action, Machine, Push, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Action, Push, allows_top
 from hardwire.base import limits
 from hardwire.base.progress import tick
 from hardwire.base.strings import String

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from hardwire.automata.machine import Machine, Move, StackTest
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move, StackTest
 from hardwire.automata.semantics.graph_structured_stack import SharedStacks
 from hardwire.automata.semantics.interpreter import Interpreter
 

@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from hardwire.automata.machine import Guard, Machine, Push, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Guard, Push, allows_top
 from hardwire.base.progress import tick
 
 

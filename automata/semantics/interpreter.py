@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from hardwire.automata.machine import Accept, Add, CounterTest, Guard, Machine, Move, Pop, Push
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Add, CounterTest, Guard, Move, Pop, Push
 from hardwire.base import limits
 from hardwire.base.progress import tick
 

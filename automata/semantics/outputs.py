@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import combinations
 
-from hardwire.automata.machine import Accept, Machine, Move, allowed_signs, allows_top
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move, allowed_signs, allows_top
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, suggestion
 from hardwire.base.names import Names, quote

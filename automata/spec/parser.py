@@ -10,14 +10,13 @@ from lark import Token, Tree
 
 from hardwire.automata.grammars.grammar import Grammar
 from hardwire.automata.grammars.pushdown import grammar_machine
-from hardwire.automata.machine import (
+from hardwire.automata.machine import Kind, Machine
+from hardwire.automata.moves import (
     Accept,
     Action,
     Add,
     CounterTest,
     Guard,
-    Kind,
-    Machine,
     Move,
     Pop,
     Probability,

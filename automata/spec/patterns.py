@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 
 from hardwire.automata.analysis.determinization import explore, reverse
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
 from hardwire.base.names import quote

@@ -2,7 +2,8 @@
 
 from itertools import groupby
 
-from hardwire.automata.machine import Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move
 from hardwire.base.names import quote
 
 

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Accept, Guard, Machine, Move, allowed_signs
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Guard, Move, allowed_signs
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.base.walks import walk

@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Accept, Guard, Machine, Move, allowed_signs
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Guard, Move, allowed_signs
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.base.progress import tick

@@ -4,7 +4,8 @@ The symbol that follows may settle a choice among empty moves, so the machine ne
 deterministic in this sense: from a configuration, a symbol leads to at most one other.
 """
 
-from hardwire.automata.machine import Machine, Move, Push
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Move, Push
 from hardwire.automata.semantics.interpreter import Config, Interpreter, OutOfSight
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError

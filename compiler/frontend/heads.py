@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection, Iterator
 
 from hardwire.automata.analysis.graph import trim
 from hardwire.automata.analysis.legality import CounterLegality, Legal, StackLegality, common
-from hardwire.automata.machine import END, Accept, CounterTest, Machine
+from hardwire.automata.machine import END, Machine
+from hardwire.automata.moves import Accept, CounterTest
 from hardwire.automata.semantics.interpreter import Config
 from hardwire.base.errors import HardwireError, listing
 from hardwire.base.names import quote

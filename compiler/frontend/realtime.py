@@ -15,7 +15,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Machine, Push
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Push
 from hardwire.automata.semantics.interpreter import EMPTY, HIDDEN, Config, OutOfSight
 from hardwire.base import limits
 from hardwire.base.limits import LimitError

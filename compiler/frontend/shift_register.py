@@ -14,7 +14,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from hardwire.automata.analysis.graph import trim
-from hardwire.automata.machine import Accept, Guard, Machine, StackTest
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Guard, StackTest
 from hardwire.base import limits
 from hardwire.base.names import quote
 from hardwire.compiler.frontend.cover import Label, cover, in_staircase, spell, staircases

@@ -15,7 +15,8 @@ import numpy as np
 
 from hardwire.automata.analysis.determinization import determinize
 from hardwire.automata.classes.factors import Factor
-from hardwire.automata.machine import Accept, Machine
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
 from hardwire.base.names import quote

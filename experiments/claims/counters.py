@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardwire.automata.machine import Accept, Action, Add, CounterTest, Machine, Move, Reset
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Action, Add, CounterTest, Move, Reset
 from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.base.limits import Limit, LimitError
 from hardwire.base.progress import tick

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 
 from hardwire.automata.analysis.regular import minimize
-from hardwire.automata.machine import Accept, Machine, Move
+from hardwire.automata.machine import Machine
+from hardwire.automata.moves import Accept, Move
 from hardwire.base.limits import Limit
 from hardwire.base.progress import tick
 from hardwire.experiments.claims.instances import SATURATING, amplified, networks

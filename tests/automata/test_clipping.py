@@ -7,7 +7,7 @@ import pytest
 import hardwire
 from hardwire.automata.analysis.clipping import Clipping
 from hardwire.automata.analysis.coreachability import viability
-from hardwire.automata.machine import Add, Move, Reset
+from hardwire.automata.moves import Add, Move, Reset
 from hardwire.automata.semantics.interpreter import Config
 
 

@@ -1,7 +1,7 @@
 """An invariant before its nodes are found, and the tidying of one whose nodes have been."""
 
 from hardwire.automata.analysis.graph import doomed_states, trim
-from hardwire.automata.machine import allowed_signs
+from hardwire.automata.moves import allowed_signs
 from hardwire.verify.checker.certificate import MOST_STRIDE, UNBOUNDED, CellKind, Edge, Invariant
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory.kinds import stepper_for
