@@ -14,7 +14,7 @@ from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.experiments.likelihood import is_scored, score_lines
-from hardwire.networks.heads import HEADS
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.network import Network
 from hardwire.networks.onnx.acceptor import OnnxAcceptor
 
@@ -36,7 +36,7 @@ def run_lines(
         if asks_scores:
             raise subject.error("an acceptor gives no probabilities")
         if subject.classifies:
-            answer = partial(HEADS["class"].answer, subject.outputs)
+            answer = partial(ANSWERS["class"].answer, subject.outputs)
             return [_spelled(answer(scores), False) for scores in subject(list(strings))]
     elif asks_scores or (is_scored(subject) and not steps):
         return score_lines(subject, strings, text, end)

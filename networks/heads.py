@@ -2,6 +2,8 @@
 
 A head turns logits into *scores*, each of which says yes if it is above 0. It states how as a
 `Decision`, which is plain data: NumPy runs it here, and the checker and z3 each have a rule for it.
+
+Proofs rest on this file. How a head's answers are shown to people is in `answers.py`.
 """
 
 from abc import ABC, abstractmethod
@@ -15,8 +17,6 @@ from hardwire.base.names import quote
 from hardwire.networks.dtypes import Array
 
 if TYPE_CHECKING:
-    from torch import Tensor
-
     from hardwire.networks.network import Network
 
 Outputs = Sequence[str]  # what each score stands for
@@ -95,9 +95,6 @@ class Head(ABC):
     predicts: ClassVar[bool] = False  # its outputs are the next symbols, at each step of a string
     is_model: ClassVar[bool] = False  # it gives strings a probability, and learns from text
     classifies: ClassVar[bool] = False  # its outputs are those of a machine with outputs
-    judged: ClassVar[str] = "{} string"  # completes "they agree on", with "every" or "any"
-    says: ClassVar[tuple[str, str]] = "says", "answer so far"  # in a word, and in a few
-    duty: ClassVar[str]  # completes "the network should"
 
     @abstractmethod
     def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
@@ -115,40 +112,9 @@ class Head(ABC):
         """False only if nothing is demanded here, or after any more symbols."""
         return True
 
-    @abstractmethod
-    def answer(self, outputs: Outputs, scores: Array) -> Any:
-        """What scores, or the signs of a demand, say in a trace."""
-
-    def label(self, outputs: Outputs, demand: Array) -> Any:
-        """The right answer, as a dataset holds it."""
-        return self.answer(outputs, demand)
-
-    def logit_name(self, output: str) -> str:
-        return quote(output)
-
-    @abstractmethod
-    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
-        """In words: the machine demands `yes` of this output, but `score` answers `given`."""
-
-    def loss(
-        self, decision: Decision, logits: "Tensor", answers: "Tensor", squared: bool
-    ) -> "Tensor":
-        """The sum of the cross-entropies, or of the squared errors of the probabilities."""
-        from torch.nn.functional import softplus
-
-        columns = list(decision.columns)
-        if decision.rival == "zero":
-            against = (-logits[:, columns] * answers)[answers != 0]
-            return (against.sigmoid().square() if squared else softplus(against)).sum()
-        logs = logits.log_softmax(1)  # of two logits, a no for one is a yes for the other
-        right = logs[:, columns].where(answers > 0, logs.flip(1)[:, columns])[answers != 0]
-        return (right.expm1().square() if squared else -right).sum()
-
 
 class Accept(Head):
     """Whether the whole string is accepted: by one logit above 0, or by the larger of two."""
-
-    duty = "accept exactly those that the machine accepts"
 
     def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
         return ()
@@ -163,16 +129,6 @@ class Accept(Head):
     def demand(self, machine: Oracle, state: Any, away: Any, outputs: Outputs) -> Sequence[float]:
         return [1 if machine.accepts(state) else -1]
 
-    def answer(self, outputs: Outputs, scores: Array) -> Any:
-        return "accept" if scores[0] > 0 else "reject"
-
-    def label(self, outputs: Outputs, demand: Array) -> Any:
-        return bool(demand[0] > 0)
-
-    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
-        right, wrong = ("accepts", "rejects") if yes else ("rejects", "accepts")
-        return f"the machine {right} it; the network {wrong} it, with logit {score:.6g}"
-
 
 def by_acceptance(logits: int, accept_class: int) -> Decision:
     return Decision((0,)) if logits == 1 else Decision((accept_class,), "best", argmax=True)
@@ -182,9 +138,6 @@ class Class(Head):
     """A machine's output, by the logit that is strictly the largest. A tie gives no output."""
 
     classifies = True
-    judged = "the output of {} string"
-    says = "outputs", "output"
-    duty = "give the machine's output, wherever that has one"
 
     def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
         return ()  # a checkpoint's logits go by number until a machine or a description names them
@@ -205,25 +158,11 @@ class Class(Head):
     def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
         return bool(state)
 
-    def answer(self, outputs: Outputs, scores: Array) -> Any:
-        for winner in np.flatnonzero(np.asarray(scores) > 0).tolist():
-            return outputs[winner] if outputs else str(winner)
-        return None
-
-    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
-        theirs = "gives none: no output's logit is strictly the largest"
-        if given is not None:
-            theirs = f"outputs {quote(given)}, by a margin of {-score:.6g}"
-        return f"the machine outputs {quote(output)}; the network {theirs}"
-
 
 class Next(Head):
     """By a logit above 0, each symbol that may follow a prefix of an accepted string."""
 
     predicts = True
-    judged = "what may follow {} prefix of an accepted string,"
-    says = "allows", "allows next"
-    duty = "allow exactly the symbols that may come next"
 
     def outputs(self, alphabet: tuple[str, ...]) -> tuple[str, ...]:
         return *alphabet, ""
@@ -239,20 +178,6 @@ class Next(Head):
     def matters(self, machine: Oracle, state: Any, away: Any) -> bool:
         return machine.is_viable(state, away)
 
-    def answer(self, outputs: Outputs, scores: Array) -> Any:
-        return [output for output, score in zip(outputs, scores, strict=True) if score > 0]
-
-    def label(self, outputs: Outputs, demand: Array) -> Any:
-        return {s: y > 0 for s, y in zip(outputs, demand.tolist(), strict=True) if abs(y) == 1}
-
-    def logit_name(self, output: str) -> str:
-        return f"next {quote(output)}" if output else "end"
-
-    def difference(self, output: str, yes: bool, score: float, given: Any) -> str:
-        right, wrong = ("allows", "forbids") if yes else ("forbids", "allows")
-        what = quote(output) if output else "the end of the string"
-        return f"the machine {right} {what} next; the network {wrong} it, with score {score:.6g}"
-
 
 class LanguageModel(Next):
     """By a softmax, each next symbol's probability.
@@ -261,8 +186,6 @@ class LanguageModel(Next):
     """
 
     is_model = True
-    says = "predicts", "predicts next"
-    duty = "give each next symbol the machine's probability"
 
     def decision(self, network: "Network") -> Decision:
         return Decision(named_columns(network), "softmax", network.wiring.threshold)

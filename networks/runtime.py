@@ -9,6 +9,7 @@ import torch
 
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.dtypes import Array
 from hardwire.networks.model import State
 from hardwire.networks.network import Network
@@ -126,7 +127,7 @@ class Runtime:
 
     def answers(self, strings: Sequence[String], steps: bool = False) -> list[list[Any]]:
         """What the head says after each string; with `steps`, after each of its prefixes."""
-        answer = partial(self.network.head_type.answer, tuple(self.network.outputs))
+        answer = partial(ANSWERS[self.network.head].answer, tuple(self.network.outputs))
         found = {i: list(map(answer, scores)) for i, scores in self._batched(strings, steps)}
         return [found[i] for i in range(len(strings))]
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hardwire.base.names import quote
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.architectures.interface import Axes, Names, numbered
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
@@ -90,5 +91,5 @@ def _inputs(network: Network) -> list[str]:
 def _outputs(network: Network) -> list[str]:
     names = numbered("logit", network.logit_count)
     for output, logit in network.outputs.items():
-        names[logit] = network.head_type.logit_name(output)
+        names[logit] = ANSWERS[network.head].logit_name(output)
     return ["accept"] if len(names) == 1 and not network.outputs else names

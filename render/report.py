@@ -9,6 +9,7 @@ from typing import Any
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.network import Network
 from hardwire.render.captions import asked
 from hardwire.render.configurations import SIGHT, walks
@@ -78,7 +79,7 @@ def report(pair: Pair, verdict: Verdict, typed: Sequence[String] = ()) -> str:
         naming=_naming(network),
         machine_headline=machine_headline(machine),
         network_headline=network_headline(network),
-        duty=pair.question.head_type.duty,
+        duty=ANSWERS[pair.question.head].duty,
         asked=asked(pair),
         tolerance=pair.question.tolerance,
         has_outputs=bool(machine.outputs),

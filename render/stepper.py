@@ -6,6 +6,7 @@ from typing import Any
 from hardwire.automata.machine import Machine
 from hardwire.automata.moves import Add, CounterTest, Move, Push, Reset, StackTest
 from hardwire.base.strings import String, fence, format_string
+from hardwire.networks.answers import ANSWERS
 from hardwire.render.activations import SLOW_STEPS
 from hardwire.render.captions import answer_texts, caveats, likeliest, outcome, raw_stacks
 from hardwire.render.configurations import SIGHT, configuration
@@ -46,7 +47,7 @@ def trace_data(trace: Trace, string: String) -> dict[str, Any]:
         "first_error": trace.first_error,
         "rows": rows,
         "targets": [(t.kind, t.name, str(t)) for t in targets(trace.pair.question)],
-        "answers": trace.pair.question.head_type.says[1],
+        "answers": ANSWERS[trace.pair.question.head].caption,
         "units": [short(names[n], _LONGEST_TEXT) for n in shown],
         "scales": unit_scales(values[:, shown]).tolist(),
         "unit_count": len(names),

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from hardwire.networks.answers import ANSWERS
 from hardwire.render.probes import Target
 from hardwire.render.text import spell
 from hardwire.render.units import units_on
@@ -74,6 +75,6 @@ def _answers(trace: "Trace", row: int) -> tuple[Any, Any]:
     right, given = (
         (dict(zip(outputs, numbers(p[row]), strict=True)) for p in trace.probabilities)
         if trace.probabilities
-        else (question.head_type.answer(outputs, side) for side in sides)
+        else (ANSWERS[question.head].answer(outputs, side) for side in sides)
     )
     return right if (np.abs(sides[0]) == 1).any() else None, given

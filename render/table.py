@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
+from hardwire.networks.answers import ANSWERS
 from hardwire.render.captions import answer_texts, caveats, outcome, raw_stacks
 from hardwire.render.probes import Target, targets
 from hardwire.render.steps import step_rows
@@ -31,7 +32,7 @@ def table(trace: "Trace") -> str:
     }
     if "stack" in trace.activations and "stack" not in network:
         network["cells"] = list(map(_stack, raw_stacks(trace)))
-    says, answers = trace.pair.question.head_type.says[0], list(map(answer_texts, rows))
+    says, answers = ANSWERS[trace.pair.question.head].verb, list(map(answer_texts, rows))
     machine[says] = [right for right, _ in answers]
     network[says] = [a[1] + " !" * row["wrong"] for a, row in zip(answers, rows, strict=True)]
     network["margin"] = ["" if row["margin"] is None else f"{row['margin']:.4g}" for row in rows]

@@ -14,6 +14,7 @@ from hardwire.base.display import Drawn
 from hardwire.base.errors import HardwireError
 from hardwire.base.files import PathLike
 from hardwire.base.strings import String, as_string
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
@@ -55,8 +56,8 @@ class Pair:
     @property
     def units(self) -> tuple[str, ...]:
         """Of a black box, only the scores can be shown."""
-        head, outputs = self.network.head_type, self.network.outputs
-        return self.network.units or tuple(map(head.logit_name, outputs)) or ("accept",)
+        answers, outputs = ANSWERS[self.network.head], self.network.outputs
+        return self.network.units or tuple(map(answers.logit_name, outputs)) or ("accept",)
 
     @property
     def affordable(self) -> int | None:

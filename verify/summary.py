@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hardwire.base.names import quote
+from hardwire.networks.answers import ANSWERS
 from hardwire.verify.findings import Findings, Witness, mistakes
 from hardwire.verify.problem import Problem
 from hardwire.verify.subjects.closeness import probabilities_after
@@ -58,7 +59,7 @@ def _label(problem: Problem, witness: Witness) -> Any:
     question = problem.question
     if question.tolerance:
         return probabilities_after(question, witness.string)
-    return question.head_type.label(question.outputs or (), witness.expected)
+    return ANSWERS[question.head].label(question.outputs or (), witness.expected)
 
 
 def _difference(problem: Problem, witness: Witness) -> str:
@@ -69,14 +70,14 @@ def _difference(problem: Problem, witness: Witness) -> str:
         what = quote(output) if output else "the end of the string"
         right, gap = _label(problem, witness)[output], question.tolerance - score
         return f"the machine gives {what} probability {right:.6g}; {name} is off by {gap:.3g}"
-    given = question.head_type.answer(question.outputs or (), witness.scores)
+    given = ANSWERS[question.head].answer(question.outputs or (), witness.scores)
     if problem.candidate.machine and problem.machine.outputs:
         theirs = "has no output there" if given is None else f"outputs {quote(given)}"
         return f"{problem.machine.source} outputs {quote(output)}; {name} {theirs}"
     if problem.candidate.machine:
         verbs = ("accepts", "rejects") if yes else ("rejects", "accepts")
         return f"{problem.machine.source} {verbs[0]} it; {name} {verbs[1]} it"
-    return question.head_type.difference(output, yes, score, given)
+    return ANSWERS[question.head].difference(output, yes, score, given)
 
 
 def _how(witness: Witness) -> str:

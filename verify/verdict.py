@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from hardwire.base.display import Drawn
 from hardwire.base.strings import String, format_string
+from hardwire.networks.answers import ANSWERS
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.heads import head_named
 
@@ -73,13 +74,13 @@ class Verdict(Drawn):
             return "agreement is established at no length"
         else:
             lengths = f"length {self.min_length:,} to {self.max_length:,}"
-        head = head_named(self.head)
+        head, judged = head_named(self.head), ANSWERS[self.head].judged
         if self.tolerance:
             claim = f"each probability is within {self.tolerance:g} after every possible string"
         elif self.errors == "both":
-            claim = f"they agree on {head.judged.format('every')}"
+            claim = f"they agree on {judged.format('every')}"
         else:
-            claim = f"there is no {self.errors[:-1]} on {head.judged.format('any')}"
+            claim = f"there is no {self.errors[:-1]} on {judged.format('any')}"
         scope = ", along the strings of" if head.predicts else " within"
         return f"{claim} of {lengths}" + f"{scope} {self.within}" * bool(self.within)
 

@@ -11,6 +11,7 @@ from torch import Tensor
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.experiments.training.dataset import Batch
+from hardwire.experiments.training.losses import total_loss
 from hardwire.networks.io.checkpoints import to_array, to_tensor
 from hardwire.networks.modules.recognizer import Recognizer
 from hardwire.networks.network import Network
@@ -150,5 +151,6 @@ class Learner:
         return torch.from_numpy(scores).to(summaries)
 
     def _loss(self, summaries: Tensor, answers: Tensor) -> Tensor:
-        network, logits = self._network, self.module.readout(summaries)
-        return network.head_type.loss(network.decision, logits, answers, self._squared)
+        return total_loss(
+            self._network.decision, self.module.readout(summaries), answers, self._squared
+        )

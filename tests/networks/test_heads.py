@@ -10,6 +10,8 @@ import hardwire
 from hardwire.cli.options import HEADS as OFFERED
 from hardwire.experiments.training.dataset import Teacher, batches
 from hardwire.experiments.training.learner import Learner
+from hardwire.experiments.training.losses import total_loss
+from hardwire.networks.answers import ANSWERS, Answers
 from hardwire.networks.heads import HEADS, Decision, Head, by_acceptance, named_columns
 from hardwire.networks.metadata import Metadata
 from hardwire.verify import check_proof, verify
@@ -30,8 +32,6 @@ LAST = hardwire.parse(
 class WhichState(Head):
     """A logit for each state of a dfa. The right one must be strictly the largest."""
 
-    duty = "name the machine's state"
-
     def outputs(self, alphabet):
         return LAST.states
 
@@ -40,6 +40,10 @@ class WhichState(Head):
 
     def demand(self, machine, state, away, outputs):
         return [int(any(config.state == name for config in state)) for name in outputs]
+
+
+class NamedState(Answers):
+    duty = "name the machine's state"
 
     def answer(self, outputs, scores):
         return outputs[scores.argmax()]
@@ -51,6 +55,7 @@ class WhichState(Head):
 @pytest.fixture
 def network(monkeypatch):
     monkeypatch.setitem(HEADS, "state", WhichState())
+    monkeypatch.setitem(ANSWERS, "state", NamedState())
     tensors = {
         "rnn.weight_ih_l0": [[32, -32], [-32, 32]],
         "rnn.weight_hh_l0": np.zeros((2, 2)),
@@ -117,7 +122,7 @@ def test_what_is_unknown_is_rejected(network, monkeypatch):
 
 
 def test_the_commands_offer_every_head():
-    assert tuple(HEADS) == OFFERED
+    assert tuple(HEADS) == tuple(ANSWERS) == OFFERED
 
 
 @pytest.mark.parametrize("accepting", [0, 1])
@@ -132,15 +137,15 @@ def test_two_logits_are_decided_as_by_argmax(accepting):
 
 def test_scores_and_losses_are_torchs():
     logits = torch.randn(50, 4, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    right, head = torch.arange(50) % 4, HEADS["next"]
+    right = torch.arange(50) % 4
     answers, functional = torch.eye(4)[right], torch.nn.functional
     softmax, best = Decision((0, 1, 2, 3), "softmax", 0.25), Decision((0, 1, 2, 3), "best")
     assert softmax.scores(logits.numpy()) == pytest.approx((logits.softmax(1) * 4).log().numpy())
     assert (best.scores(logits.numpy()) > 0).nonzero()[1].tolist() == logits.argmax(1).tolist()
     entropy = functional.cross_entropy(logits, right, reduction="sum").item()
-    assert head.loss(softmax, logits, answers, False).item() == pytest.approx(entropy)
-    assert head.loss(best, logits, answers, False).item() == pytest.approx(entropy)
+    assert total_loss(softmax, logits, answers, False).item() == pytest.approx(entropy)
+    assert total_loss(best, logits, answers, False).item() == pytest.approx(entropy)
     pair, yes = logits[:, :2], right % 2
     entropy = functional.cross_entropy(pair, yes, reduction="sum").item()
-    loss = head.loss(by_acceptance(2, 1), pair, 2 * yes[:, None] - 1, False)
-    assert loss.item() == pytest.approx(entropy)
+    total = total_loss(by_acceptance(2, 1), pair, 2 * yes[:, None] - 1, False)
+    assert total.item() == pytest.approx(entropy)
