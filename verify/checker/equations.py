@@ -1,12 +1,14 @@
 """A network's graph, ready for intervals, and the memory that its shape shows it to have."""
 
-from functools import cached_property
+from functools import cache
 
 import numpy as np
 
+from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.network import Network
+from hardwire.verify.checker.domains.intervals import Intervals
 from hardwire.verify.checker.domains.stages import Program
-from hardwire.verify.checker.symmetry import alike_coordinates
+from hardwire.verify.checker.symmetry import alike_coordinates, forgets
 
 
 class Equations:
@@ -38,11 +40,12 @@ class Equations:
         self.next = self.step.columns(self.nexts)  # where the step leaves the next state
         self.readout = Program(self.values, [graph.logits])
         self.logits = self.readout.spans[graph.logits]
+        self.alike = cache(self._alike)
 
-    @cached_property
-    def alike(self) -> list[tuple[int, int]]:
+    def _alike(self, arithmetic: Arithmetic) -> list[tuple[int, int]]:
         """Equal for coordinates of the state whose values a step cannot tell apart."""
-        return [(x.number, n) for x in self.values for n in alike_coordinates(self.graph, x)]
+        gone = [node for node in self.nexts if forgets(node, Intervals(arithmetic))]
+        return [(x.number, n) for x in self.values for n in alike_coordinates(self.graph, x, gone)]
 
     @property
     def stack_width(self) -> int:

@@ -1,33 +1,54 @@
 """A machine's table of transitions, for proofs whose views show its configurations whole."""
 
+from collections.abc import Hashable
 from functools import cache
 
 from hardwire.automata.semantics.interpreter import Configs, Interpreter
-from hardwire.verify.specification import Question
-
-Point = tuple[Configs, Configs]  # those of the machine, and those of `within` if there is one
+from hardwire.verify.specification import Position, Question
 
 
 class Transitions:
-    """Numbers points as they are met. Only the interpreter fills it, so provers may share it."""
+    """Numbers the machine's positions as they are met, as *points*. It has no counters.
+
+    Only the interpreter and the question fill the table, so provers may share it.
+    """
 
     def __init__(self, question: Question, symbols: list[str], doomed: frozenset[str]) -> None:
         self._machine, self._symbols, self._doomed = Interpreter(question.machine), symbols, doomed
         self._within = Interpreter(question.within) if question.within else None
-        self.points: list[Point] = []
+        self._readable: dict[Hashable, list[str]] = {}
+        self.points: list[Position] = []
         self.number, self.row = cache(self._number), cache(self._row)
+        self.expected = cache(lambda point: question.demanded(self.points[point], ()))
+        self.matters = cache(lambda point: question.matters(self.points[point], ()))
 
-    def _number(self, configs: Configs, scope: Configs) -> int:
+    def _number(self, configs: Configs, scope: Configs | bool) -> int:
         self.points.append((configs, scope))
         return len(self.points) - 1
 
-    def _row(self, number: int) -> tuple[int, ...]:
+    def _row(self, point: int) -> tuple[int, ...]:
         """The point after each of the symbols."""
-        (configs, scope), row = self.points[number], []
-        for symbol in self._symbols:
-            after = self._machine.step(configs, symbol)
-            if after and self._doomed:
-                after = frozenset([config for config in after if config.state not in self._doomed])
-            within = self._within.step(scope, symbol) if self._within else scope
-            row.append(self.number(after, within))
-        return tuple(row)
+        configs, scope = self.points[point]
+        after, dead = self._after(configs), frozenset[object]()
+        if self._doomed:
+            for symbol, found in after.items():
+                after[symbol] = frozenset([c for c in found if c.state not in self._doomed])
+        number, within = self.number, self._within
+        return tuple(
+            [
+                number(after.get(symbol, dead), within.step(scope, symbol) if within else scope)
+                for symbol in self._symbols
+            ]
+        )
+
+    def _after(self, configs: Configs) -> dict[str, Configs]:
+        """Where each symbol leads, though one on which no move applies may be left out.
+
+        Whether a move applies depends only on the state, the top of the stack and its depth.
+        """
+        machine = self._machine
+        seen = frozenset([(c.state, c.stack.top, c.stack.depth) for c in machine.closure(configs)])
+        after = {s: machine.step(configs, s) for s in self._readable.get(seen, self._symbols)}
+        if seen not in self._readable:
+            self._readable[seen] = [symbol for symbol, found in after.items() if found]
+        return after

@@ -1,6 +1,5 @@
 """The machine's side of a proof: what a view stands for, by the machine's own interpreter."""
 
-from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -14,11 +13,12 @@ from hardwire.automata.semantics.interpreter import (
 )
 from hardwire.base.errors import listing
 from hardwire.base.names import quote
-from hardwire.verify.checker.certificate import Invariant, View
+from hardwire.verify.checker.certificate import ConfigView, Invariant, View
 from hardwire.verify.checker.setting import Setting
 from hardwire.verify.specification import Demand, Position
 
 Updates = tuple[tuple[int, int], ...]
+Held = tuple[ConfigView, ...]
 
 
 class Case(NamedTuple):
@@ -52,11 +52,12 @@ class Views:
         self.transitions = setting.transitions(self._doomed)
         # With no register and no cell, a view stands for one point of the machine's table.
         self.are_points = not (self.machine.counters or setting.equations.stack)
-        self._position = cache(self._position_of)
+        self.points: dict[int, int] = {}  # by the views' numbers
 
-    def point(self, view: View) -> int:
-        configs, scope = self._position(view)
-        return self.transitions.number(configs, scope if self.within else frozenset())
+    def point(self, view: int) -> int:
+        if view not in self.points:
+            self.points[view] = self.transitions.number(*self._position(view))
+        return self.points[view]
 
     def clipped(self, registers: tuple[int, ...]) -> tuple[int, ...]:
         return tuple(max(-self.invariant.clip, min(self.invariant.clip, r)) for r in registers)
@@ -82,7 +83,7 @@ class Views:
 
     def is_definite(self, view: View) -> bool:
         """Whether each counter has one sign throughout the view, so that guards have one answer."""
-        return all(
+        return not view.registers or all(
             away * scale * (scale * near + shift) > 0
             for held in view.configs
             for near, away, (scale, shift) in zip(*self.whole(view), held.counters, strict=True)
@@ -96,9 +97,9 @@ class Views:
     def cells(self, view: View) -> Stack:
         return self.floor(view).extended(self.invariant.kinds[view.top].word)
 
-    def configs(self, view: View, registers: tuple[int, ...], cells: Stack) -> Configs:
+    def configs(self, described: Held, registers: tuple[int, ...], cells: Stack) -> Configs:
         configs = []
-        for held in view.configs:
+        for held in described:
             values = [a * registers[n] + b for n, (a, b) in enumerate(held.counters)]
             configs.append(Config(held.state, tuple(values), cells.extended(held.hand)))
         return frozenset(configs)
@@ -107,40 +108,55 @@ class Views:
         return frozenset([config for config in configs if config.state not in self._doomed])
 
     def stepped(self, view: View, registers: tuple[int, ...], symbol: str) -> Configs:
-        configs = self.configs(view, registers, self.cells(view))
+        configs = self.configs(view.configs, registers, self.cells(view))
         return self.alive(self.interpreter.step(configs, symbol))
 
     def follows(
-        self, view: View, case: Case, symbol: str, updates: Updates, push: int, target: View
+        self,
+        view: View,
+        case: Case,
+        symbol: str,
+        updates: Updates,
+        push: int,
+        configs: Held,
+        scope: Held,
     ) -> bool:
-        """Whether `target` describes the machine after `symbol`, throughout `case`."""
+        """Whether a view with `configs` and `scope` is right after `symbol`, throughout `case`."""
         word = self.invariant.kinds[push].word
         cells = self.cells(view).extended(word) if push else self.floor(view)
-        if self.within and self.within.step(self.scope(view), symbol) != self.scope(target):
+        if self.within and self.within.step(self.scope(view.scope), symbol) != self.scope(scope):
             return False
         return all(
             self.stepped(view, registers, symbol)
-            == self.configs(target, updated(registers, updates), cells)
+            == self.configs(configs, updated(registers, updates), cells)
             for registers in case.probes()
         )
 
-    def scope(self, view: View) -> Configs:
-        return frozenset(Config(held.state, (), EMPTY.extended(held.hand)) for held in view.scope)
+    def scope(self, scope: Held) -> Configs:
+        return frozenset(Config(held.state, (), EMPTY.extended(held.hand)) for held in scope)
 
-    def expected(self, view: View) -> Demand:
+    # These take a view's number.
+
+    def expected(self, view: int) -> Demand:
+        if self.are_points:
+            return self.transitions.expected(self.point(view))
         return self.question.demanded(self._position(view), self._away(view))
 
-    def matters(self, view: View) -> bool:
+    def matters(self, view: int) -> bool:
+        if self.are_points:
+            return bool(self.transitions.matters(self.point(view)))
         return self.question.matters(self._position(view), self._away(view))
 
-    def _away(self, view: View) -> tuple[int, ...]:
+    def _away(self, number: int) -> tuple[int, ...]:
         """Which way each counter goes with its register."""
+        view = self.invariant.views[number]
         counters = view.configs[0].counters if view.configs else ()
         return tuple(a * b for (a, _), b in zip(counters, self.whole(view).away, strict=False))
 
-    def _position_of(self, view: View) -> Position:
-        configs = self.configs(view, view.registers, self.cells(view))
-        return configs, self.scope(view) if self.within else True
+    def _position(self, number: int) -> Position:
+        view = self.invariant.views[number]
+        configs = self.configs(view.configs, view.registers, self.cells(view))
+        return configs, self.scope(view.scope) if self.within else True
 
     def describe(self, view: View) -> str:
         if not view.configs:

@@ -1,9 +1,11 @@
 """One attempt: steps nodes, breadth first, until every successor lies in a node or one fails."""
 
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, reduce
-from itertools import compress, islice, repeat
+from itertools import compress, islice
 
 import numpy as np
 
@@ -12,17 +14,17 @@ from hardwire.base.collector import uncollected
 from hardwire.base.limits import LimitError
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
+from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.certificate import Edge, Node
-from hardwire.verify.checker.domains.boxes import Batch
+from hardwire.verify.checker.domains.boxes import Batch, Box
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
-from hardwire.verify.checker.views import NO_REGISTERS
+from hardwire.verify.checker.rules.invariant import MANY
 from hardwire.verify.prover.framing import dated, empty_invariant, keep_only
-from hardwire.verify.prover.pieces import step_in_pieces
 from hardwire.verify.prover.plan import Attempt, Crowded, Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Successors
-from hardwire.verify.prover.widening import Place, Table
+from hardwire.verify.prover.widening import Table
 from hardwire.verify.specification import Demand
 
 _MOST_ROUNDS = 256
@@ -45,6 +47,8 @@ class Closure:
         self.symbols = goal.symbols
         places = {symbol: place for place, symbol in enumerate(self.symbols)}
         self._classes = [places[symbol] for symbol in goal.alike]
+        self._tokens = np.array([self.stepper.tokens[symbol] for symbol in self.symbols], np.int64)
+        self._entered: dict[int, int] = {}  # a symbol that leads into each node
         self._edge_to = cache(lambda target: Edge((), 0, (target,)))
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
         self.crowd = len(network.units) + len(self.alphabet) + 32 + plan.nodes_a_view
@@ -113,6 +117,7 @@ class Closure:
     def _next_block(self) -> list[int]:
         """The first pending nodes, enough to fill a batch. A twin takes no room in it."""
         size, block = max(1, self.stepper.rows // len(self.symbols)), []
+        size = self.stepper.rows if self.plan.hulls else size
         fresh: set[Hashable] = set()
         for number in islice(self.pending, max(size, _MOST_TWINS)):
             if (key := self._twin_key(number)) not in self.edges:
@@ -138,27 +143,58 @@ class Closure:
     def _step(self, block: list[int], boxes: Batch) -> None:
         """Nodes only ever grow, so edges that once held a node's steps hold those of its twins."""
         keys, count = [self.keys[number] for number in block], len(self.symbols)
-        fresh = {key: row for row, key in enumerate(keys) if key not in self.edges}
+        fresh: dict[Hashable, int] = {}
+        for row, key in enumerate(keys):
+            if key not in self.edges:
+                fresh.setdefault(key, row)
         changed: list[int] = []
         if fresh:
-            tokens = [self.stepper.tokens[symbol] for symbol in self.symbols] * len(fresh)
-            chosen = boxes.rows(np.repeat(list(fresh.values()), count))
-            nothing = [NO_REGISTERS] * len(tokens), [0] * len(tokens)
-            results = step_in_pieces(self.stepper, chosen, *nothing, tokens)
-            places: list[Place] = []
-            for row in fresh.values():
-                self.at, node = (block[row], None), self.nodes[block[row]]
-                places += zip(self.successors.row(node.view), repeat(self._later(node)))
-            targets, changed = self.table.absorb(self.stepper.state(results), places)
-            made = map(self._edge_to, targets)
-            self.edges |= {key: self._spread(islice(made, count)) for key in fresh}
+            numbers, views = [block[row] for row in fresh.values()], []
+            for number in numbers:
+                self.at = number, None
+                views.append(self.successors.row(self.nodes[number].view))
+            later = np.array([self._later(self.nodes[number]) for number in numbers])
+            boxes, after = boxes.rows(np.array(list(fresh.values()))), np.array(views)
+            # Each step is numbered by its row and its symbol, and one may stand for several.
+            steps = np.arange(after.size).reshape(after.shape)
+            if self.plan.hulls:
+                boxes = self._with_hulls(boxes, numbers, after, later, steps)
+            taken, first, copies = np.unique(steps, return_index=True, return_inverse=True)
+            rows, symbols = np.divmod(taken, count)
+            places = [*zip(after.flat[first].tolist(), later[first // count].tolist(), strict=True)]
+            targets, size = list[int](), self.stepper.rows
+            for piece in (slice(at, at + size) for at in range(0, len(taken), size)):
+                tick()
+                tokens = self._tokens[symbols[piece]].tolist()
+                results = self.stepper.step(boxes.rows(rows[piece]) + self.stepper.one_hot(tokens))
+                found, grown = self.table.absorb(self.stepper.state(results), places[piece])
+                targets += found
+                changed += grown
+            self._entered.update(zip(targets, symbols.tolist(), strict=True))
+            made = np.fromiter(map(self._edge_to, targets), object)[copies[:, self._classes]]
+            self.edges.update(zip(fresh, made.tolist(), strict=True))
         for number in block:
             del self.pending[number]
         self._record(block, [list(self.edges[key]) for key in keys], changed)
 
-    def _spread(self, edges: Iterable[Edge]) -> list[Edge]:
-        """From an edge for each class of symbols to one for each symbol."""
-        return list(map(list(edges).__getitem__, self._classes))
+    def _with_hulls(
+        self, boxes: Batch, numbers: list[int], after: Array, later: Array, steps: Array
+    ) -> Batch:
+        """Adds the hull of each large group that dies alike, and gives it their fatal `steps`."""
+        views, groups = self.invariant.views, defaultdict(list)
+        dead = [view for view in np.unique(after).tolist() if not views[view].configs]
+        fatal = np.isin(after, dead)
+        endings = np.column_stack([later, np.where(fatal, after, -1)])
+        for row, number in enumerate(numbers):
+            groups[self._entered.get(number), endings[row].tobytes()].append(row)
+        (lo, hi), lows, highs = boxes.part, list[Array](), list[Array]()
+        for rows in groups.values():
+            if len(rows) >= MANY:
+                own = (len(lo) + len(lows)) * len(self.symbols) + np.arange(len(self.symbols))
+                steps[rows] = np.where(fatal[rows], own, steps[rows])
+                lows.append(lo[rows].min(0))
+                highs.append(hi[rows].max(0))
+        return replace(boxes, part=Box(np.vstack([lo, *lows]), np.vstack([hi, *highs])))
 
     def _record(self, block: list[int], edges: list[list[Edge]], changed: list[int]) -> None:
         for number, row in zip(block, edges, strict=True):

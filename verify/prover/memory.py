@@ -14,6 +14,7 @@ from hardwire.verify.prover.plan import Plan, Stuck
 from hardwire.verify.prover.successors import Successors
 from hardwire.verify.prover.widening import with_slack
 
+Value = tuple[tuple[float, ...], ...]  # the two ends of a box that is pushed
 Run = Callable[[list[Case]], Batch]  # steps each edge, with its registers in that case
 
 
@@ -63,7 +64,7 @@ class Memory:
         pushed, updates = self.pushes(results), []
         for row, (view, symbol) in enumerate(edges):
             top = self.invariant.views[view].top
-            counts = self.counts(pushed[row]) if row in pushed else None
+            counts = self.counts(pushed[row][0]) if row in pushed else None
             update = tally_updates(self.invariant.kinds[top] if top else None, counts)
             if not self.successors.survives(view, symbol):
                 update = ((0, 0),)
@@ -72,13 +73,17 @@ class Memory:
             updates.append(update)
         return updates
 
-    def counts(self, value: Box) -> bool:
-        return self.plan.marker is not None and bool(value.lo[self.plan.marker] > 0.5)
+    def counts(self, lo: tuple[float, ...]) -> bool:
+        return self.plan.marker is not None and lo[self.plan.marker] > 0.5
 
-    def pushes(self, results: Batch) -> dict[int, Box]:
+    def pushes(self, results: Batch) -> dict[int, Value]:
         """The pushed value, for each row that is nearer to a push than to a pop."""
         if not isinstance(self.stepper, Stack):
             return {}
         push, _, value = self.stepper.actions(results)
-        value = Box(*(end.clip(0, 1) for end in with_slack(value)))
-        return {row: value.at(row) for row in np.flatnonzero(push.lo + push.hi > 1).tolist()}
+        rows = np.flatnonzero(push.lo + push.hi > 1)
+        boxes, copies = value.at(rows).distinct()
+        values = list(
+            zip(*(map(tuple, x.clip(0, 1).tolist()) for x in with_slack(boxes)), strict=True)
+        )
+        return dict(zip(rows.tolist(), map(values.__getitem__, copies.tolist()), strict=True))

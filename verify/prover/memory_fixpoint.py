@@ -2,18 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from functools import partial
+from functools import cache, partial
 from itertools import compress, islice
 
 import numpy as np
 
 from hardwire.verify.checker.certificate import CellKind, Edge
-from hardwire.verify.checker.domains.boxes import Batch, Box
+from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.memory.stack import may_be_on_top
 from hardwire.verify.checker.rules.wellformed import keeps_stride
 from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, updated
 from hardwire.verify.prover.fixpoint import Closure
-from hardwire.verify.prover.memory import Memory
+from hardwire.verify.prover.memory import Memory, Value
 from hardwire.verify.prover.pieces import follows_in_pieces, step_in_pieces
 from hardwire.verify.prover.plan import Goal, Plan, Stuck
 from hardwire.verify.prover.successors import Word
@@ -25,6 +25,8 @@ class MemoryClosure(Closure):
         self.memory = Memory(self.stepper, self.successors, plan)
         self.kinds: dict[tuple[Word, tuple[float, ...]], int] = {}
         self.topped: dict[int, set[int]] = defaultdict(set)  # stepped nodes, by their top's kind
+        self._kind, self._edge = cache(self._kind_of), cache(Edge)
+        self._absorbed: dict[Hashable, tuple[int, ...]] = {}
 
     def _twin_key(self, number: int) -> Hashable:
         """No node has a twin: where it leads is known only once the network has been stepped."""
@@ -69,44 +71,58 @@ class MemoryClosure(Closure):
             del self.pending[number]
             self.topped[views[self.nodes[number].view].top].add(number)
         pushed = self.memory.pushes(results)
-        pushes, rows, places = [0] * len(pairs), [], []
+        pushes, places = [0] * len(pairs), []
         for row, (e, case) in enumerate(zip(edges, cases, strict=True)):
             number, symbol = self.at = block[pairs[e][0]], self.symbols[pairs[e][1]]
-            node, top = self.nodes[number], views[sources[e]].top
-            if value := pushed.get(row):
-                pushes[e] = self._kind(successors.word(sources[e], symbol), value, top)
-            for below in [pushes[e]] if pushes[e] else self.invariant.kinds[top].under:
-                if (
-                    self.plan.marker is not None
-                    and successors.survives(sources[e], symbol)
-                    and not may_be_on_top(
-                        self.invariant.kinds[below], updated(case.near, updates[e])
-                    )
-                ):
-                    continue
-                view = successors.after(sources[e], case, symbol, updates[e], pushes[e], below)
-                rows.append(row)
-                places.append((view, self._later(node)))
+            top, kinds = views[sources[e]].top, self.invariant.kinds
+            if row in pushed:
+                pushes[e] = self._kind(successors.word(sources[e], symbol), pushed[row], top)
+            tops = (pushes[e],) if pushes[e] else tuple(kinds[top].under)
+            if self.plan.marker is not None and successors.survives(sources[e], symbol):
+                registers = updated(case.near, updates[e])
+                tops = tuple(top for top in tops if may_be_on_top(kinds[top], registers))
+            after = (sources[e], case, symbol, updates[e], pushes[e], tops)
+            places.append(
+                (successors.after(*after) if tops else (), self._later(self.nodes[number]))
+            )
         self.leaks |= self.stepper.leaks(
             results, [updates[e] for e in edges], [pushes[e] for e in edges]
         )
 
-        targets, changed = self.table.absorb(
-            self.stepper.state(results).rows(np.array(rows)), places
-        )
-        listed: list[list[int]] = [[] for _ in pairs]
-        for row, target in zip(rows, targets, strict=True):
-            listed[edges[row]].append(target)
-        made = map(Edge, updates, pushes, map(tuple, listed))  # type: ignore[arg-type]
-        count = len(self.symbols)
-        self._record(block, [self._spread(islice(made, count)) for _ in block], changed)
+        found, changed = self._absorb(self.stepper.state(results), places)
+        listed: list[tuple[int, ...]] = [()] * len(pairs)
+        for e, targets in zip(edges, found, strict=True):
+            listed[e] += targets
+        made, count = list(map(self._edge, updates, pushes, listed)), len(self.symbols)
+        rows = [[made[at + n] for n in self._classes] for at in range(0, len(made), count)]
+        self._record(block, rows, changed)
 
-    def _kind(self, word: Word, value: Box, top: int) -> int:
-        kinds, lo, hi = self.invariant.kinds, tuple(value.lo.tolist()), tuple(value.hi.tolist())
+    def _absorb(
+        self, boxes: Batch, places: list[tuple[tuple[int, ...], int]]
+    ) -> tuple[list[tuple[int, ...]], list[int]]:
+        """As `Table.absorb`, for boxes that go to several views. Most have been there before."""
+        shared = hash(np.concatenate([*boxes.base, boxes.columns]).tobytes())
+        hashes = [hash(row.tobytes()) + shared for row in np.hstack(boxes.part)]
+        keys = list(zip(hashes, places, strict=True))
+        fresh = {key: row for row, key in enumerate(keys) if key not in self._absorbed}
+        pairs = [
+            (row, (view, later)) for (_, (views, later)), row in fresh.items() for view in views
+        ]
+        targets, changed = list[int](), list[int]()
+        if pairs:
+            rows, each = zip(*pairs, strict=True)
+            targets, changed = self.table.absorb(boxes.rows(np.array(rows)), each)
+        found = iter(targets)
+        self._absorbed |= {key: tuple(islice(found, len(key[1][0]))) for key in fresh}
+        return [self._absorbed[key] for key in keys], changed
+
+    def _kind_of(self, word: Word, value: Value, top: int) -> int:
+        """The kind of a cell that is pushed on one of kind `top`. It is widened to fit."""
+        kinds, (lo, hi) = self.invariant.kinds, value
         cell = tuple(round((a + b) / (2 * self.plan.grid)) for a, b in zip(lo, hi, strict=True))
         number = self.kinds.setdefault((word, cell), len(kinds))
         if number == len(kinds):
-            kinds.append(CellKind(word, lo, hi, [], self.memory.counts(value)))
+            kinds.append(CellKind(word, lo, hi, [], self.memory.counts(lo)))
         kind = kinds[number]
         lo, hi = tuple(map(min, lo, kind.lo)), tuple(map(max, hi, kind.hi))
         if (lo, hi) != (kind.lo, kind.hi) or top not in kind.under:

@@ -29,6 +29,7 @@ class Plan:
     nodes_a_view: int = 0  # beyond those that a one-hot control needs
     marker: int | None = None  # the coordinate that is 1 in the stack cells that count
     pools_dead: bool = False  # one box, never widened, for all that a dead machine leaves behind
+    hulls: bool = False  # and many nodes that die alike are stepped into it as one box
     steps: int | None = None  # the most nodes to step, counting each time that one has grown
 
 

@@ -115,7 +115,8 @@ def _plans(goal: Goal) -> Iterator[Plan]:
         )
     else:
         if machine.depth is not None and not network.metadata.foreign:
-            yield Plan(pools_dead=True)  # a shift register is left full of anything
+            # A shift register is left full of anything.
+            yield from (Plan(pools_dead=True, hulls=hulls) for hulls in (True, False))
         yield Plan()
 
 

@@ -2,8 +2,6 @@
 
 from functools import cache
 
-import numpy as np
-
 from hardwire.automata.semantics.interpreter import Config, Configs, OutOfSight
 from hardwire.verify.checker.certificate import ConfigView, Invariant, View
 from hardwire.verify.checker.views import Case, Updates, Views, updated
@@ -17,7 +15,7 @@ _DEEPER = "the machine looks deeper into its stack than the network shows"
 
 
 def _in_hand(configs: Configs) -> tuple[ConfigView, ...]:
-    return tuple(sorted(ConfigView(config.state, config.stack.word(), ()) for config in configs))
+    return tuple(sorted([ConfigView(c.state, c.stack.word(), ()) for c in configs]))
 
 
 class Successors:
@@ -31,7 +29,7 @@ class Successors:
         # With no stack to mirror it, the machine's is unrolled: a few levels are all that can help.
         self._most_in_hand = _MOST_IN_HAND if goal.equations.stack else 3
         self.expected = cache(self._expected)
-        self.matters = cache(lambda view: self.views.matters(self._all[view]))
+        self.matters = cache(self.views.matters)
         self.cases = cache(lambda view, updates: self.views.cases(self._all[view], updates))
         self.effects, self.word = cache(self._effects), cache(self._word)
         self.after, self.survives = cache(self._after), cache(self._survives)
@@ -45,23 +43,25 @@ class Successors:
         return self._number(View(configs, (0,) * len(counters), 0, scope))
 
     def _number(self, view: View) -> int:
-        if view not in self._numbers:
+        if (number := self._numbers.get(view)) is None:
             if not self.views.is_definite(view):
                 raise Stuck("a counter's sign is not settled by the cell that mirrors it")
-            self._numbers[view] = len(self._all)
+            number = self._numbers[view] = len(self._all)
             self._all.append(view)
-        return self._numbers[view]
+        return number
 
     def _row(self, number: int) -> tuple[int, ...]:
         """The view after each class of symbols, where views are points of the machine's table."""
-        row = self.views.transitions.row(self.views.point(self._all[number]))
+        row = self.views.transitions.row(self.views.point(number))
         return tuple(map(self._view_at, row))
 
     def _view_of_point(self, point: int) -> int:
-        configs, scope = map(_in_hand, self.views.transitions.points[point])
-        for held in configs:
+        configs, scope = self.views.transitions.points[point]
+        view = View(_in_hand(configs), (), 0, _in_hand(scope) if self.views.within else ())
+        for held in view.configs:
             self._require_room(held.hand)
-        return self._number(View(configs, (), 0, scope))
+        self.views.points[number := self._number(view)] = point
+        return number
 
     def _require_room(self, hand: Word) -> None:
         if len(hand) > self._most_in_hand and not self.views.machine.is_finite:
@@ -69,10 +69,10 @@ class Successors:
 
     def _expected(self, view: int) -> Demand:
         try:
-            expected = self.views.expected(self._all[view])
+            expected = self.views.expected(view)
         except OutOfSight:
             raise Stuck(_DEEPER) from None
-        if np.isnan(expected).any():
+        if any(demand != demand for demand in expected):  # a NaN
             raise Stuck("the legal symbols are not known to follow from the state and the tests")
         return expected
 
@@ -88,7 +88,7 @@ class Successors:
     def _effects(self, number: int, symbol: str) -> Updates:
         """What the machine does to its counters: the updates of registers that no cell mirrors."""
         view, machine = self._all[number], self.views.machine
-        for config in self.views.configs(view, view.registers, self.views.cells(view)):
+        for config in self.views.configs(view.configs, view.registers, self.views.cells(view)):
             for move, _ in self.views.interpreter.moves(config, symbol):
                 return tuple(
                     (int(not resets), add) for resets, add in map(move.effect, machine.counters)
@@ -105,8 +105,15 @@ class Successors:
         return min(words)[: self.plan.block]
 
     def _after(
-        self, number: int, case: Case, symbol: str, updates: Updates, push: int, top: int
-    ) -> int:
+        self,
+        number: int,
+        case: Case,
+        symbol: str,
+        updates: Updates,
+        push: int,
+        tops: tuple[int, ...],
+    ) -> tuple[int, ...]:
+        """The view for each of the kinds of cell that may then be on top."""
         view = self._all[number]
         word = self.views.invariant.kinds[push].word
         cells = self.views.cells(view).word() + word if push else ()
@@ -120,11 +127,13 @@ class Successors:
             counters = self._counters(number, symbol, updates, config.counters, registers)
             configs.append(ConfigView(config.state, stack[len(cells) :], counters))
         within = self.views.within
-        scope = _in_hand(within.step(self.views.scope(view), symbol)) if within else ()
-        target = View(tuple(sorted(configs)), self.views.clipped(registers), top, scope)
-        if any(case.away) and not self.views.follows(view, case, symbol, updates, push, target):
+        scope = _in_hand(within.step(self.views.scope(view.scope), symbol)) if within else ()
+        held, clipped = tuple(sorted(configs)), self.views.clipped(registers)
+        if any(case.away) and not self.views.follows(
+            view, case, symbol, updates, push, held, scope
+        ):
             raise Stuck("a cell forgets a count that the machine keeps")
-        return self._number(target)
+        return tuple([self._number(View(held, clipped, top, scope)) for top in tops])
 
     def _counters(
         self,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -35,16 +36,13 @@ class Table:
         self.crowd: Counter[int] = Counter()  # nodes by view
         self._numbers: dict[tuple[Place, int], int] = {}
         self._joins: list[int] = []
+        self.has_joined = False
         ops = stepper.equations.ops
         self._salt = np.random.default_rng(0).integers(2**62, size=len(ops))
         self._salt[stepper.linked] = 0
         self._is_cell = ops == "accumulate"
         self._grows = ~self._is_cell & ~np.isin(ops, _SQUASHED)  # and may do so exponentially
         self._ceiling = np.where(self._is_cell | self._grows, np.inf, 1.0)
-
-    @property
-    def has_joined(self) -> bool:
-        return max(self._joins) > 1
 
     def absorb(self, boxes: Batch, places: Sequence[Place]) -> tuple[list[int], list[int]]:
         """Gives the node that now holds each box, and the nodes that are new or have grown."""
@@ -76,17 +74,18 @@ class Table:
         )
 
         changed = np.flatnonzero(fresh[:, 0] | ~new.within(old).all(1))
-        joins = np.array([self._joins[number] for number in numbers[changed]], np.int64)[:, None]
+        joins = np.array([self._joins[number] for number in numbers[changed].tolist()], np.int64)[
+            :, None
+        ]
+        self.has_joined |= bool(joins.any())
         new = self._widened(old.at(changed), new.at(changed), joins, columns)
         differs = (new.lo != rest.lo[columns]) | (new.hi != rest.hi[columns])
-        lo, hi = (np.clip(end, -UNBOUNDED, UNBOUNDED) for end in new)
-        for row, number in enumerate(numbers[changed].tolist()):
-            node, at = self.nodes[number], differs[row]
-            node.at, node.lo, node.hi = (
-                columns[at].tolist(),
-                lo[row, at].tolist(),
-                hi[row, at].tolist(),
-            )
+        at = np.broadcast_to(columns, differs.shape)[differs].tolist()
+        lo, hi = (end[differs].clip(-UNBOUNDED, UNBOUNDED).tolist() for end in new)
+        spans = starmap(slice, pairwise([0, *differs.sum(1).cumsum().tolist()]))
+        for number, span in zip(numbers[changed].tolist(), spans, strict=True):
+            node = self.nodes[number]
+            node.at, node.lo, node.hi = at[span], lo[span], hi[span]
             self._joins[number] += 1
         return targets, numbers[changed].tolist()
 

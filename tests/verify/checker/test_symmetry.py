@@ -1,14 +1,18 @@
 """Symbols and nodes that act alike are stepped once, and no others are taken for them."""
 
+import numpy as np
 import pytest
 from msgspec import structs
 
 import hardwire
+from hardwire.automata.semantics.interpreter import Interpreter
 from hardwire.networks.dtypes import arithmetic_named
 from hardwire.verify import verify
 from hardwire.verify.checker.certificate import Rejected
+from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.rules.invariant import NodeChecker
 from hardwire.verify.checker.setting import setting_for
+from hardwire.verify.checker.transitions import Transitions
 from hardwire.verify.prover.plan import Goal, Plan
 from hardwire.verify.prover.strategy import close
 from hardwire.verify.specification import Question
@@ -20,6 +24,11 @@ SUMS = "dfa sums\nalphabet s0 s1 s2 s3 s4 x y\nstart q0\naccept q0\n" + "".join(
     f"q{q} -> q{(q + a) % 5} on s{a}{' x y' * (a == 1)}\n" for q in range(5) for a in range(5)
 )
 MACHINE = hardwire.parse(SUMS)
+# Every state dies on b.
+RING = hardwire.parse(
+    "dfa ring\nalphabet a b\nstart q0\naccept q0\n"
+    + "".join(f"q{q} -> q{(q + 1) % 20} on a\n" for q in range(20))
+)
 
 
 def goal(network, machine=MACHINE, within=None):
@@ -43,7 +52,7 @@ def test_each_class_is_stepped_once(network, proof):
     checker.check()
     assert len(list(checker.steps())) == len(proof.nodes) * 7
     # The five states, the start, and the one node from which the others are told by difference.
-    assert len(list(checker.steps(once=True))) <= 7 * 5 < len(proof.nodes) * 5
+    assert len(list(checker.unsettled_steps())) <= 7 * 5 < len(proof.nodes) * 5
 
 
 def test_a_symbol_that_differs_in_the_weights_alone_is_stepped(network, proof):
@@ -92,4 +101,87 @@ def test_a_wider_box_is_no_twin(network, proof):
     node = proof.nodes[-1]
     node.at, node.lo, node.hi = [*node.at, 0], [*node.lo, 0.75], [*node.hi, 1.0]
     checker = NodeChecker(proof, goal(network))
-    assert any(step.node is node for step in checker.steps(once=True))
+    assert any(step.node is node for step in checker.unsettled_steps())
+
+
+@pytest.mark.parametrize("target", ["lstm", "gru"])
+def test_a_cell_is_passed_over_only_if_its_gate_is_always_shut(target):
+    network = hardwire.compile(MACHINE, target)
+    proof, units = close(goal(network), Plan()).invariant, len(network.units)
+    assert len(list(NodeChecker(proof, goal(network)).unsettled_steps())) <= 8 * 5
+    for unit in range(2, units, 5):
+
+        def keep(tensors, unit=unit):  # on one symbol. In both cells this gate comes second
+            tensors["rnn.weight_ih_l0"][units + unit, 2] = 1024
+
+        def leak(tensors, unit=unit):
+            tensors["rnn.bias_ih_l0"][units + unit] = tensors["rnn.bias_hh_l0"][units + unit] = -20
+
+        wrong, leaky = (NodeChecker(proof, goal(edited(network, f))) for f in (keep, leak))
+        with pytest.raises(Rejected, match=r"may leave the invariant .* on s2"):
+            wrong.check()
+        assert len(list(leaky.unsettled_steps())) == len(proof.nodes) * 5
+
+
+def test_a_hull_settles_fatal_steps_and_hides_no_wrong_one(monkeypatch):
+    network = hardwire.compile(RING, "srnn")
+    proof = close(goal(network, RING), Plan()).invariant
+    checker = NodeChecker(proof, goal(network, RING))
+    checker.check()
+    assert sum(step.symbol == "b" for step in checker.unsettled_steps()) < 4
+    for unit in range(2, len(network.units), 4):
+
+        def survive(tensors, unit=unit):
+            tensors["rnn.weight_ih_l0"][unit, 1] = tensors["rnn.weight_ih_l0"][unit, 0]
+
+        wrong = goal(edited(network, survive), RING)
+        with pytest.raises(Rejected, match=r"may leave the invariant from state q\d+ on b"):
+            NodeChecker(proof, wrong).check()
+        assert close(wrong, Plan(pools_dead=True, hulls=True)).failure
+
+    def overflow(nodes):
+        raise MayOverflow
+
+    monkeypatch.setattr(checker.stepper, "hull", overflow)
+    checker.check()
+    assert sum(step.symbol == "b" for step in checker.unsettled_steps()) > 20
+
+
+def test_the_table_of_transitions_is_the_interpreters():
+    machine = hardwire.parse(
+        "pda p\nalphabet a b c d\ndepth 4\nstart p\naccept p\n"
+        "p -> p on a do push x\np -> p on b do push y, push x\np -> q on eps if top == x do pop\n"
+        "q -> p on c if top == y do pop, pop\nq -> q on d if empty\nq -> p on d do pop, push y"
+    )
+    interpreter = Interpreter(machine)
+    table = Transitions(Question(machine), list(machine.alphabet), frozenset())
+    table.number(interpreter.start, True)
+    for point, (configs, _) in enumerate(table.points):
+        row = [table.points[after][0] for after in table.row(point)]
+        assert row == [interpreter.step(configs, symbol) for symbol in machine.alphabet]
+    assert len(table.points) > 20
+
+
+def test_every_target_of_a_pop_is_checked():
+    machine = hardwire.load("example:dyck2")
+    setting = goal(hardwire.compile(machine, "stack-rnn"), machine)
+    proof = close(setting, Plan()).invariant
+    NodeChecker(proof, setting).check()
+    pops = [(node, n) for node in proof.nodes for n, e in enumerate(node.edges) if e.targets[1:]]
+    for node, place in pops[:: len(pops) // 4]:
+        edge = node.edges[place]
+        for n, target in enumerate(proof.nodes[t] for t in edge.targets):
+            view, far = proof.views[target.view], np.full(len(target.at), 7.0).tolist()
+            other = structs.replace(view, configs=() if view.configs else proof.views[0].configs)
+            for change in ({"lo": far, "hi": far}, {"view": len(proof.views)}):
+                nodes = [*proof.nodes, structs.replace(target, **change)]
+                targets = (*edge.targets[:n], len(proof.nodes), *edge.targets[n + 1 :])
+                node.edges[place] = structs.replace(edge, targets=targets)
+                forged = structs.replace(proof, nodes=nodes, views=[*proof.views, other])
+                checker = NodeChecker(forged, setting)
+                if "view" in change:
+                    with pytest.raises(Rejected, match="is not listed"):
+                        checker._fans.checked(node.view, machine.alphabet, node.edges)
+                else:
+                    assert any(step.target is nodes[-1] for step in checker.unsettled_steps())
+        node.edges[place] = edge

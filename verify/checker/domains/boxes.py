@@ -29,7 +29,7 @@ class Box(NamedTuple):
         both = np.ascontiguousarray(np.hstack(self))
         first: dict[bytes, int] = {}
         same = [first.setdefault(row.tobytes(), n) for n, row in enumerate(both)]
-        rows, copies = np.unique(same, return_inverse=True)
+        rows, copies = np.unique(np.array(same, np.int64), return_inverse=True)
         return self.at(rows), copies
 
     @property
@@ -67,7 +67,7 @@ class Batch:
         part = side_by_side(self.part, other.part) if len(other.columns) else self.part
         return Batch(side_by_side(self.base, other.base), columns, part)
 
-    def rows(self, rows: Array) -> "Batch":
+    def rows(self, rows: Array | slice) -> "Batch":
         return Batch(self.base, self.columns, self.part.at(rows))
 
     def window(self, span: range) -> "Batch":

@@ -5,6 +5,7 @@ type, and flush tiny ones to zero. Our own arithmetic is float64, and is rounded
 """
 
 from collections.abc import Callable, Iterable
+from functools import reduce
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ from hardwire.verify.checker.domains.boxes import Batch, Box
 _OWN_ROUNDOFF = 2.0**-52
 _OWN_TINY = 2.0**-1022
 _OWN_FUNCTIONS = 2.0**-50  # the absolute error that we allow NumPy's tanh and SciPy's expit
+_EXPONENT = 0x7FF << 52  # with only these bits, a float64 is the power of two at or below its size
 
 Matrix: TypeAlias = "csr_array[Any]"
 
@@ -211,7 +213,8 @@ class Intervals:
             return x
 
         def down(end: Array) -> Array:
-            gap = np.maximum(np.ldexp(1.0, np.frexp(end)[1] - self.arithmetic.bits), self._tiny)
+            power = (np.asarray(end, np.float64).view(np.int64) & _EXPONENT).view(np.float64)
+            gap = (power * 2.0 ** (1 - self.arithmetic.bits)).clip(self._tiny, 2.0**1023)
             return np.asarray(np.floor(end / gap) * gap)
 
         return Box(down(x.lo), -down(-x.hi))
@@ -243,12 +246,15 @@ class Intervals:
             for q in b[: 2 - np.array_equal(*b)]:
                 zero = (p == 0) | (q == 0)
                 product = np.where(zero, 0, p) * np.where(zero, 0, q)
-                shifts = (np.abs(np.frexp(p)[0]) == 0.5) | (np.abs(np.frexp(q)[0]) == 0.5)
-                normal = (np.abs(product) > _OWN_TINY) & np.isfinite(product)
-                exact = zero | (np.abs(p) == 1) | (np.abs(q) == 1) | (shifts & normal)
-                lows.append(np.where(exact, product, np.nextafter(product, -np.inf)))
-                highs.append(np.where(exact, product, np.nextafter(product, np.inf)))
-        return self.rounded(Box(np.min(lows, 0), np.max(highs, 0)))
+                low = high = product
+                if not (exact := zero | (np.abs(p) == 1) | (np.abs(q) == 1)).all():
+                    shifts = (np.abs(np.frexp(p)[0]) == 0.5) | (np.abs(np.frexp(q)[0]) == 0.5)
+                    exact |= shifts & (np.abs(product) > _OWN_TINY) & np.isfinite(product)
+                    low = np.where(exact, product, np.nextafter(product, -np.inf))
+                    high = np.where(exact, product, np.nextafter(product, np.inf))
+                lows.append(low)
+                highs.append(high)
+        return self.rounded(Box(reduce(np.minimum, lows), reduce(np.maximum, highs)))
 
     def _finite(self, x: Box) -> Box:
         if not (x.size <= self.arithmetic.largest).all():

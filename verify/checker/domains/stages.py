@@ -76,6 +76,14 @@ class Program:
         return x
 
 
+def is_steady(node: Node) -> bool:
+    """Whether it is a sum with weights on constants alone, as the gates of hand-set cells are."""
+    return node.op == "sum" and all(
+        x.op == "constant" or not len(weight.entries(x.size)[0])
+        for weight, x in zip(node.data["weights"], node.args, strict=True)
+    )
+
+
 def _forgetting(x: Batch, unread: Array) -> Batch:
     """Without some of its `columns`, which may then hold anything."""
     lo, hi = x.base.lo.copy(), x.base.hi.copy()
@@ -122,10 +130,16 @@ class _Stage:
         self, nodes: Sequence[Node], results: list[Node], spans: Mapping[Node, range], width: int
     ) -> None:
         self.units, self.results = nodes[0].size, results
-        self.summed = [node for node in nodes if node.op in _SUMS]
-        self.sums = _sums(self.summed, spans, width) if self.summed else None
+        summed = [node for node in nodes if node.op in _SUMS]
+        steady = list(filter(is_steady, summed))
+        # Each set of sums, and for how many of a batch's boxes they are to be worked out.
+        self.sums = [
+            (some, _sums(some, spans, width), slice(rows))
+            for some, rows in ((steady, 1), ([x for x in summed if x not in steady], None))
+            if some
+        ]
         elementwise = [node for node in nodes if node.op not in _SUMS]
-        self.carried = {x: spans[x] for x in _arguments(elementwise) if x not in self.summed}
+        self.carried = {x: spans[x] for x in _arguments(elementwise) if x not in summed}
         self._last: dict[str, tuple[Box, list[Box]]] = {}
 
     def run(self, kernel: Intervals, x: Batch) -> Batch:
@@ -148,7 +162,8 @@ class _Stage:
         if last := self._last.get(kernel.arithmetic.name):
             moved = (hull.base.lo != last[0].lo) | (hull.base.hi != last[0].hi)
             stale = [moved[span.start : span.stop] for span in self.carried.values()]
-            stale += list((self.sums.parts[2] @ moved).reshape(-1, self.units)) if self.sums else []
+            for _, sums, _ in self.sums:
+                stale += list((sums.parts[2] @ moved).reshape(-1, self.units))
             units = np.flatnonzero(np.any(stale, 0))
             results = [Box(box.lo.copy(), box.hi.copy()) for box in last[1]]
             for box, fresh in zip(results, self._results(kernel, hull, units), strict=True):
@@ -160,11 +175,12 @@ class _Stage:
 
     def _results(self, kernel: Intervals, x: Batch, units: Array) -> list[Box]:
         known = {node: x.dense(span.start + units) for node, span in self.carried.items()}
-        if self.sums:
-            rows = (np.arange(len(self.summed))[:, None] * self.units + units).ravel()
-            ends = (np.hsplit(end, len(self.summed)) for end in kernel.affine(self.sums, rows, x))
-            known |= zip(self.summed, map(Box, *ends), strict=True)
-        return evaluate(kernel, self.results, known)
+        for nodes, sums, boxes in self.sums:
+            rows = (np.arange(len(nodes))[:, None] * self.units + units).ravel()
+            ends = (np.hsplit(end, len(nodes)) for end in kernel.affine(sums, rows, x.rows(boxes)))
+            known |= zip(nodes, map(Box, *ends), strict=True)
+        results, shape = evaluate(kernel, self.results, known), (len(x), len(units))
+        return [Box(*(np.broadcast_to(end, shape) for end in box)) for box in results]
 
 
 class _Selection:

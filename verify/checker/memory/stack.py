@@ -22,7 +22,8 @@ from hardwire.verify.checker.views import Case, Updates
 
 class Stack(Stepper):
     def filled(self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int]) -> Batch:
-        return boxes + Batch.of(self.drifted(self._kinds(tops)))
+        kinds, copies = self._kinds(tops)
+        return boxes + Batch.of(self.drifted(kinds).at(copies))
 
     def actions(self, results: Batch) -> list[Box]:
         """The share of a push, that of a pop, and the value to be pushed."""
@@ -30,7 +31,8 @@ class Stack(Stepper):
         return [results.dense(self.equations.step.spans[x]) for x in self.equations.stack.args]
 
     def stores(self, results: Batch, pushes: Sequence[int]) -> Array:
-        fits = self.actions(results)[2].within(self._kinds(pushes)).all(1)
+        kinds, copies = self._kinds(pushes)
+        fits = self.actions(results)[2].within(kinds.at(copies)).all(1)
         return np.asarray(fits | np.equal(pushes, 0))
 
     def leaks(self, results: Batch, updates: Sequence[Updates], pushes: Sequence[int]) -> set[Leak]:
@@ -42,9 +44,11 @@ class Stack(Stepper):
             )
         return found
 
-    def _kinds(self, numbers: Sequence[int]) -> Box:
-        kinds = [self.invariant.kinds[number] for number in numbers]
-        return Box(np.array([kind.lo for kind in kinds]), np.array([kind.hi for kind in kinds]))
+    def _kinds(self, numbers: Sequence[int]) -> tuple[Box, Array]:
+        """The boxes of the different kinds, and which of them each number is."""
+        used, copies = np.unique(numbers, return_inverse=True)
+        kinds = [self.invariant.kinds[number] for number in used.tolist()]
+        return Box(np.array([k.lo for k in kinds]), np.array([k.hi for k in kinds])), copies
 
 
 def tally_updates(top: CellKind | None, pushed_counts: bool | None) -> Updates | None:

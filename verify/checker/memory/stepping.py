@@ -59,15 +59,27 @@ class Stepper:
         return boxes
 
     def boxes(self, nodes: Sequence[Node]) -> Batch:
-        firsts, copies = np.unique(first_alike(map(id, nodes)), return_inverse=True)
+        _, firsts, copies = np.unique(list(map(id, nodes)), return_index=True, return_inverse=True)
         nodes = [nodes[first] for first in firsts.tolist()]
-        at = np.fromiter(chain.from_iterable(node.at for node in nodes), np.int64)
-        columns, places = np.unique(at, return_inverse=True)
-        rows = np.repeat(np.arange(len(nodes)), [len(node.at) for node in nodes])
-        given = _box([v for node in nodes for v in node.lo], [v for node in nodes for v in node.hi])
+        ats = [node.at for node in nodes]
+        at = np.fromiter(chain.from_iterable(ats), np.int64)
+        given = np.bincount(at, minlength=len(self.rest.lo)) > 0
+        columns, places = np.flatnonzero(given), np.cumsum(given)[at] - 1
+        rows = np.repeat(np.arange(len(nodes)), list(map(len, ats)))
+        ends = [node.lo for node in nodes], [node.hi for node in nodes]
         part = Box(*(np.tile(end[columns], (len(nodes), 1)) for end in self.rest))
-        part.lo[rows, places], part.hi[rows, places] = given
-        return Batch(self.rest, columns, part if len(nodes) == len(copies) else part.at(copies))
+        part.lo[rows, places], part.hi[rows, places] = _box(
+            *(np.fromiter(chain.from_iterable(end), np.float64, len(at)) for end in ends)
+        )
+        return Batch(self.rest, columns, part.at(copies))
+
+    def hull(self, nodes: Sequence[Node]) -> Node:
+        """The first of them, with a box that holds all theirs."""
+        boxes = [
+            self.boxes(nodes[n : n + self.rows]).hull() for n in range(0, len(nodes), self.rows)
+        ]
+        lo, hi = np.min([x.base.lo for x in boxes], 0), np.max([x.base.hi for x in boxes], 0)
+        return msgspec.structs.replace(nodes[0], at=[*range(len(lo))], lo=[*lo], hi=[*hi])
 
     def signature(self, node: Node) -> bytes:
         """Equal only for boxes that differ by exchanging coordinates that act alike."""
@@ -79,7 +91,8 @@ class Stepper:
         own = np.full(len(self.rest.lo), -1)
         own[self.linked] = self.linked
         ends = (end.tolist() for end in self.rest)
-        return first_alike(zip(self.equations.alike, own.tolist(), *ends, strict=True))
+        alike = self.equations.alike(self.kernel.arithmetic)
+        return first_alike(zip(alike, own.tolist(), *ends, strict=True))
 
     def inputs(
         self, boxes: Batch, cases: Sequence[Case], tops: Sequence[int], tokens: Sequence[int]

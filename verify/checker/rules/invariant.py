@@ -1,8 +1,10 @@
 """The checker: an invariant holds at the start, each symbol keeps it, and it gives the output."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
-from itertools import islice, repeat
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +17,13 @@ from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
-from hardwire.verify.checker.memory.stack import may_be_on_top, tally_updates
+from hardwire.verify.checker.rules.fans import Branch, Fan, Fans
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.wellformed import check_form
 from hardwire.verify.checker.setting import Setting
-from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, Views, updated
+from hardwire.verify.checker.views import Case, Views
+
+MANY = 16  # nodes, for which it is worth trying their hull first
 
 
 class Step(NamedTuple):
@@ -30,15 +34,6 @@ class Step(NamedTuple):
     symbol: str
     edge: Edge
     target: Node
-
-
-class _Fan(NamedTuple):
-    """The steps from a node, with each of their parts in a tuple."""
-
-    cases: tuple[Case, ...]
-    symbols: tuple[str, ...]
-    edges: tuple[Edge, ...]
-    targets: tuple[int, ...]
 
 
 class NodeChecker(Checker[Invariant]):
@@ -52,21 +47,16 @@ class NodeChecker(Checker[Invariant]):
         )
         self.stepper.check_form()
         self.length = np.inf if invariant.max_length is None else invariant.max_length
-        self.expected = cache(lambda view: self.views.expected(invariant.views[view]))
-        self._matters = cache(lambda view: self.views.matters(invariant.views[view]))
-        self._tallies = any(kind.counts for kind in invariant.kinds)
-        self._successors = cache(self._machine_successors)
-        self._point = cache(lambda view: self.views.point(invariant.views[view]))
-        self._alike, self._symbols = setting.alike, setting.symbols
+        self.expected, self._matters = cache(self.views.expected), cache(self.views.matters)
+        self._fans, self._alike = Fans(invariant, self.views, setting.symbols), setting.alike
 
     def check(self) -> None:
         try:
             self._check_start()
-            outputs, steps = iter(self.outputs()), self.steps(once=True)
+            outputs = iter(self.outputs())
             while nodes := list(islice(outputs, min(512, self.stepper.rows))):
                 self._check_outputs(nodes)
-            while block := list(islice(steps, self.stepper.rows)):
-                self.leaks |= self._check_steps(block)
+            self._check_all(self.unsettled_steps())
         except MayOverflow:
             raise Rejected(f"a sum may overflow {self.arithmetic.name}") from None
         except OutOfSight:
@@ -77,13 +67,14 @@ class NodeChecker(Checker[Invariant]):
     def _check_start(self) -> None:
         node, stepper = self.proof.nodes[0], self.stepper
         view = self.proof.views[node.view]
-        configs, start = self.views.configs(view, view.registers, EMPTY), stepper.initial()
+        configs, start = self.views.configs(view.configs, view.registers, EMPTY), stepper.initial()
+        within = self.views.within
         require(
             node.first == 0
             and view.top == 0
             and not any(view.registers)
             and configs == self.views.alive(self.views.interpreter.start)
-            and (not self.views.within or self.views.scope(view) == self.views.within.start)
+            and (not within or self.views.scope(view.scope) == within.start)
             and start.within(stepper.boxes([node])).all()
             and all((end == stepper.at_zero()).all() for end in start.dense(stepper.linked)),
             "node 0 does not hold the start",
@@ -107,76 +98,67 @@ class NodeChecker(Checker[Invariant]):
         for row in np.flatnonzero(~right).tolist():
             raise Rejected(f"the output may be wrong in {self.where(nodes[row])}")
 
-    def steps(self, once: bool = False) -> Iterator[Step]:
-        """Every step that the network must make, once the machine's side of it has been checked.
+    def steps(self) -> Iterator[Step]:
+        """Every step that the network must make, once the machine's side of it has been checked."""
+        for number, fan in self._fanned(self.machine.alphabet):
+            node, nodes = self.proof.nodes[number], self.proof.nodes
+            for case, symbol, edge, targets in fan.branches + fan.fatal:
+                yield from (Step(node, case, symbol, edge, nodes[target]) for target in targets)
 
-        With `once`, just one of those that act alike and lead into the same node.
-        """
-        nodes, symbols = self.proof.nodes, self._alike if once else self.machine.alphabet
-        fan_of = cache(lambda view, edges: self._fan(view, zip(symbols, edges, strict=True)))
-        given = set()
-        for node in nodes:
+    def _fanned(self, symbols: Sequence[str]) -> Iterator[tuple[int, Fan]]:
+        nodes = self.proof.nodes
+        fan_of = cache(lambda view, *edges: self._fans.checked(view, symbols, edges))
+        for number, node in enumerate(nodes):
             if node.first >= self.length or not self._matters(node.view):
                 continue
             tick("checking the proof")
-            if len(node.edges) != len(self.machine.alphabet):
+            if len(node.edges) != len(symbols):
                 raise Rejected(f"an edge is missing in {self.where(node)}")
-            fan = fan_of(node.view, tuple(node.edges))
-            targets, later = [nodes[target] for target in fan.targets], node.first + 1
-            for symbol, target in zip(fan.symbols, targets, strict=True):
-                if target.first > later or (
-                    target.early and not (node.early and target.first == later)
-                ):
+            fan, later = fan_of(node.view, *node.edges), node.first + 1
+            for n, symbol in fan.targets.items():
+                first = nodes[n].first
+                if first > later or (nodes[n].early and not (node.early and first == later)):
                     raise Rejected(f"the lengths do not add up in {self.where(node, symbol)}")
-            obligations = self.stepper.signature(node), self.proof.views[node.view].top, fan
-            if not (once and obligations in given):
-                given.add(obligations)
-                yield from map(Step, repeat(node), fan.cases, fan.symbols, fan.edges, targets)
+            yield number, fan
 
-    def _fan(self, view: int, moves: Iterable[tuple[str, Edge]]) -> _Fan:
-        nodes, steps = self.proof.nodes, []
-        row = self.views.transitions.row(self._point(view)) if self.views.are_points else ()
-        after = dict(zip(self._symbols, row, strict=False))
-        for symbol, edge in dict.fromkeys(moves):
-            only = edge.targets[0] if symbol in after and len(edge.targets) == 1 else None
-            if only is not None and after[symbol] == self._point(nodes[only].view):
-                steps.append((NO_REGISTERS, symbol, edge, only))  # the table settles it
-                continue
-            views = tuple(nodes[target].view for target in edge.targets)
-            for case, n in self._successors(view, symbol, edge.updates, edge.push, views):
-                steps.append((case, symbol, edge, edge.targets[n]))
-        return _Fan(*zip(*steps, strict=True)) if steps else _Fan((), (), (), ())
+    def unsettled_steps(self) -> Iterator[Step]:
+        """The steps that settle all the others, with those that this checks on its way.
 
-    def _machine_successors(
-        self, source: int, symbol: str, updates: Updates, push: int, targets: tuple[int, ...]
-    ) -> list[tuple[Case, int]]:
-        """Each case of the registers and the uncovered cell, and which target describes it."""
-        views, kinds, view = (
-            self.proof.views,
-            self.proof.kinds,
-            self.proof.views[source],
-        )
-        if push and view.top not in kinds[push].under:
-            raise Rejected(f"a cell is pushed on one that it may not lie on, on {quote(symbol)}")
-        listed = {(views[t].registers, views[t].top): n for n, t in enumerate(targets)}
-        tallied = self._tallies and view.configs and any(views[t].configs for t in targets)
-        if tallied and updates != tally_updates(
-            kinds[view.top] if view.top else None, kinds[push].counts if push else None
-        ):
-            raise Rejected(f"the register does not follow the stack on {quote(symbol)}")
-        successors = []
-        for case in self.views.cases(view, updates):
-            for top in [push] if push else kinds[view.top].under:
-                if tallied and not may_be_on_top(kinds[top], updated(case.near, updates)):
+        One step stands for all that act alike. Where many nodes have the same fatal branches,
+        a box that holds them all is tried first. Any grouping would be sound.
+        """
+        nodes, stepped = self.proof.nodes, set()
+        entered: dict[int, str] = {}
+        groups: dict[tuple[Hashable, tuple[Branch, ...]], list[Node]] = defaultdict(list)
+        distinct = cache(self._with_distinct_boxes)
+
+        def steps(sources: Iterable[Node], branches: Sequence[Branch]) -> Iterator[Step]:
+            for node in sources:
+                for case, symbol, edge, targets in branches:
+                    for target in targets if len(targets) == 1 else distinct(targets):
+                        yield Step(node, case, symbol, edge, nodes[target])
+
+        for number, fan in self._fanned(self._alike):
+            node = nodes[number]
+            if (twins := (self.stepper.signature(node), id(fan))) not in stepped:
+                stepped.add(twins)
+                entered.update(fan.targets)
+                groups[entered.get(number), fan.fatal].append(node)
+                yield from steps([node], fan.branches)
+        for (_, fatal), group in groups.items():
+            if fatal and len(group) >= MANY:
+                with suppress(Rejected, MayOverflow):
+                    self._check_all(steps([self.stepper.hull(group)], fatal))
                     continue
-                n = listed.get((self.views.clipped(updated(case.near, updates)), top))
-                if n is None or not self.views.follows(
-                    view, case, symbol, updates, push, views[targets[n]]
-                ):
-                    where = f"{self.views.describe(view)} on {quote(symbol)}"
-                    raise Rejected(f"the machine's successor of {where} is not listed")
-                successors.append((case, n))
-        return successors
+            yield from steps(group, fatal)
+
+    def _with_distinct_boxes(self, numbers: tuple[int, ...]) -> list[int]:
+        nodes = self.proof.nodes
+        return list({(*nodes[n].at, *nodes[n].lo, *nodes[n].hi): n for n in numbers}.values())
+
+    def _check_all(self, steps: Iterator[Step]) -> None:
+        while block := list(islice(steps, self.stepper.rows)):
+            self.leaks |= self._check_steps(block)
 
     def inputs(self, steps: Sequence[Step]) -> tuple[Batch, list[Case], list[int], list[int]]:
         """Each step's box, case, top cell and token."""

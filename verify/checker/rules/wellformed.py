@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import chain
 
 from hardwire.automata.machine import Machine
 from hardwire.verify.checker.certificate import MOST_STRIDE, Invariant, Rejected, require
@@ -76,7 +77,7 @@ def check_form(invariant: Invariant, setting: Setting) -> None:
             len(set(node.at)) == len(node.at) == len(node.lo) == len(node.hi), "a box is ragged"
         )
         require(max(node.at, default=0) < width, "a box has the wrong size")
-    for edge in {edge for node in invariant.nodes for edge in node.edges}:
+    for edge in set(chain.from_iterable(node.edges for node in invariant.nodes)):
         require(max(edge.targets, default=0) < len(invariant.nodes), "a node is missing")
         require(edge.push < len(kinds), "a kind of cell is missing")
         require(len(edge.updates) == len(machine.counters), "an edge has the wrong registers")
