@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.progress import OutOfTime
 from hardwire.networks.dtypes import DTYPES
+from hardwire.networks.graph import NoRule
 from hardwire.networks.precision import stock_call
 
 
@@ -58,7 +59,7 @@ class Caller:
                 undo.enter_context(nn.modules.module.register_module_forward_pre_hook(watch))
             try:
                 yield
-            except (HardwireError, OutOfTime, MemoryError):
+            except (HardwireError, NoRule, OutOfTime, MemoryError):
                 raise
             except Exception as error:
                 cause = f"the model raised {type(error).__name__} {doing}: {first_line(error)}"

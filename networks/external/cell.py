@@ -96,9 +96,11 @@ class BoundCell(Bound):
 
     def step(self, parts: Parts, one_hot: Tensor) -> Parts:
         after = _parts(self.code.step(self.code.joined(parts), one_hot))
-        given, found = ([f"{dtype_of(p)} {tuple(p.shape)}" for p in ps] for ps in (parts, after))
-        if given != found:
-            cause = f"the step takes {', '.join(given)} to {', '.join(found) or 'something else'}"
+        if [(p.dtype, p.shape) for p in parts] != [(p.dtype, p.shape) for p in after]:
+            given, found = (
+                ", ".join(f"{dtype_of(p)} {tuple(p.shape)}" for p in ps) for ps in (parts, after)
+            )
+            cause = f"the step takes {given} to {found or 'something else'}"
             raise self.network.error(cause, "it must give the next state alone, in the same form")
         return after
 

@@ -1,8 +1,8 @@
 """Traces a cell with `torch.export`, and makes sure that the trace is the cell.
 
 The exporter refuses control flow that depends on values, and turns changes in place into plain
-operations. What it cannot see is checked here: a dependence on the size of the batch, on whether it
-is being traced, or on anything that the step changes apart from its state.
+operations. What it cannot see is checked here: a dependence on anything that a call changes apart
+from the state, on the size of the batch, or on whether the cell is being traced.
 """
 
 import io
@@ -18,10 +18,12 @@ from torch.export import ExportedProgram
 from torch.overrides import TorchFunctionMode
 
 from hardwire.base.progress import OutOfTime, tick
+from hardwire.networks.external.batch_size import VARIES, require_any_size
 from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.cell import BoundCell, Parts
 from hardwire.networks.external.fingerprints import fingerprint
 from hardwire.networks.external.operators import interpret
+from hardwire.networks.external.side_effects import Reachable
 from hardwire.networks.external.symbols import BATCH, Builder
 from hardwire.networks.graph import Graph, NoRule, State, given
 
@@ -67,21 +69,34 @@ def traced(cell: BoundCell) -> Graph:
     both, caller = _Both(cell), cell.code.caller
     outlines, graphs = [], []
     for batch in BATCH, 1:
+        reachable = _require_no_side_effect(cell, both, batch)
         with caller.evaluating(), _exporting():
             program = torch.export.export(both, _example(cell, batch))
             outlines.append(_outline(program))
             plain = program.run_decompositions(_composites())
         _require_pure(cell, plain)
         graphs.append(_graph(cell, plain, batch))
-        # These calls also move any count that the cell keeps, which the next trace then shows.
         with caller.calling(cell.network.source, "after it was traced"):
             faithful = _is_faithful(cell, both, program, batch)
         if not faithful:
             raise NoRule("the cell's trace does not compute what the cell does")
     # One outline may still be two functions: `squeeze()` drops a batch of one, and shifts the axes.
     if outlines[0] != outlines[1] or fingerprint(graphs[0]) != fingerprint(graphs[1]):
-        raise NoRule("what the cell computes varies with the batch, or from call to call")
+        raise NoRule(f"{VARIES}, or from call to call")
+    with caller.evaluating(), _exporting():
+        require_any_size(both, _example(cell, BATCH), reachable.namespaces.values())
     return graphs[0]
+
+
+def _require_no_side_effect(cell: BoundCell, both: _Both, batch: int) -> Reachable:
+    code = cell.code
+    with code.caller.calling(cell.network.source, "before it was traced"):
+        both(*_example(cell, batch))  # a first call may fill a cache
+        reachable = Reachable(code.step, code.readout)
+        both(*_example(cell, batch))
+        if name := reachable.changed():
+            raise NoRule(f"the cell changes `{name}` from call to call, apart from its state")
+    return reachable
 
 
 def _example(cell: BoundCell, batch: int) -> tuple[Tensor, Parts, Parts]:
@@ -102,7 +117,7 @@ def _exporting() -> Iterator[None]:
             torch.no_grad(),
         ):
             yield
-    except (OutOfTime, MemoryError):
+    except (NoRule, OutOfTime, MemoryError):
         raise
     except Exception as error:
         why = first_line(error)

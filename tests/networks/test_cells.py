@@ -1,13 +1,16 @@
 """`from_step`: the traced graph is the cell, and only right cells are proved."""
 
+import random
+from collections import Counter, deque
 from contextlib import suppress
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
+from torch.nn.utils import prune
 
 import hardwire
 from hardwire import HardwireError, from_step
@@ -236,12 +239,100 @@ class Tiring(nn.Module):
         (catching, "catches an error"),
         (leaking, "does not compute"),
         (squeezing, "varies with the batch"),
-        slow(Tiring(), "from call to call"),
+        (Tiring(), "`calls` from call to call"),
     ],
 )
 def test_a_trace_that_is_not_the_cell_is_refused(step, why):
     with pytest.raises(NoRule, match=why):
         from_step(step, torch.ones(1, 1), lambda h: h, inputs=["0", "1"]).graph()
+
+
+CALLS = 0
+
+
+def in_a_global():
+    global CALLS
+    CALLS += 1
+    return CALLS
+
+
+class InAClass:
+    calls = 0
+
+    def __call__(self):
+        InAClass.calls += 1
+        return self.calls
+
+
+class InASlot:
+    __slots__ = ("calls",)
+
+    def __call__(self):
+        self.calls = getattr(self, "calls", 0) + 1
+        return self.calls
+
+
+def counts():
+    """Functions whose result changes with each call, by where they keep it."""
+    calls, seen, tally, array = 0, deque(), Counter(), np.zeros(1)
+    counter, generator, rng = count(), (n for n in range(10**9)), np.random.default_rng(0)
+
+    @torch.no_grad()
+    def in_a_closure():
+        nonlocal calls
+        return (calls := calls + 1)
+
+    return {
+        "global": lambda: in_a_global(),
+        "closure": in_a_closure,
+        "class": InAClass(),
+        "slot": InASlot(),
+        "deque": lambda: seen.append(None) or len(seen),
+        "dict": lambda: tally.update("a") or tally["a"],
+        "array": lambda: np.add(array, 1, out=array).item(),
+        "iterator": lambda: next(counter),
+        "generator": lambda: next(generator),
+        "random": lambda: random.expovariate(1),
+        "numpy's random": lambda: rng.exponential(),
+    }
+
+
+@pytest.mark.parametrize("kept_in", counts())
+def test_a_cell_that_counts_its_calls_is_run_but_not_proved(kept_in):
+    calls = counts()[kept_in]
+
+    def step(h, x):
+        return flip(h, x) if calls() < 10**8 else h
+
+    network = from_step(step, torch.ones(1, 1), lambda h: -ODD * h)
+    assert "from call to call" in verify(PARITY, network, method="prove").detail
+    assert verify(PARITY, network, max_length=2).verdict == "checked"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda h: h * (1 - len(h) // 100),
+        slow(lambda h: -h if len(h) == 2 else h),
+        slow(lambda h: h if h.shape[0] % 64 else -h),
+        slow(lambda h: h if h.numel() < 10**6 else -h),
+        slow(lambda h: h * (1 - torch.ones(len(h), 1).tril(-100))),
+    ],
+)
+def test_a_cell_that_singles_out_a_size_of_batch_is_not_proved(change):
+    network = from_step(lambda h, x: change(flip(h, x)), torch.ones(1, 1), lambda h: -ODD * h)
+    assert "varies with the batch" in verify(PARITY, network, method="prove").detail
+    assert "len" not in globals()
+
+
+@pytest.mark.slow
+def test_a_cell_may_be_pruned_and_use_the_size_of_its_batch_in_shapes():
+    same = prune.identity(linear([[1]]), "weight")
+
+    def step(h, x):
+        return flip(same(h), x).view(len(h), -1) + torch.zeros(x.size(0), 1)
+
+    assert verify(PARITY, from_step(step, torch.ones(1, 1), lambda h: -ODD * h)).verdict == "proved"
 
 
 @pytest.mark.slow
