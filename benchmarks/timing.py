@@ -54,7 +54,8 @@ def command(*arguments: object, path: Path | None = None) -> Run:
     `path` comes from `laid_out`, for another checkout.
     """
     line = [sys.executable, "-c", _MEASURE, Path(sys.executable).with_name("hardwire"), *arguments]
-    environment = {key: value for key, value in os.environ.items() if key != "OMP_NUM_THREADS"}
+    unusual = ("OMP_NUM_THREADS", "PYTHONDONTWRITEBYTECODE")
+    environment = {key: value for key, value in os.environ.items() if key not in unusual}
     environment |= {"PYTHONPATH": str(path)} if path else {}
     text = subprocess.check_output(list(map(str, line)), env=environment, text=True)
     output, _, figures = text.rstrip().rpartition("\n")

@@ -113,7 +113,9 @@ class Block:
 
     def _slack(self, margin: Array) -> Array:
         slack = np.broadcast_to(self.subject.slack(self.states), len(self))
-        return sharpen(self.subject, self.strings, np.full(len(self), self.length), margin, slack)
+        return sharpen(
+            margin, slack, lambda rows: self.subject.sharpened(self.strings(rows), slack[rows])
+        )
 
     def walk(self, first: int, last: int, size: int) -> None:
         """Judges every extension whose length is from `first` to `last`."""

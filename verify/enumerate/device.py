@@ -10,7 +10,7 @@ from hardwire.base.errors import HardwireError
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.networks.runtime import Runtime
-from hardwire.verify.subjects.rounding import Rounding, sharper
+from hardwire.verify.subjects.rounding import Rounding
 from hardwire.verify.subjects.twins import Twins
 
 _VALUES = 2**25  # in the states of one level
@@ -37,15 +37,14 @@ class Device:
         for begin in range(0, len(roots), size):
             yield self._below(roots[begin : begin + size], depth)
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+    def copies(self, symbols: Array, lengths: Array) -> list[Array]:
         used, index = np.unique(lengths, return_inverse=True)
-        moved = np.stack([copy.prefixes(self._order[symbols], used) for copy in self._copies])
-        return sharper(moved[:, np.arange(len(symbols)), index], slack)
+        every = (copy.prefixes(self._order[symbols], used) for copy in self._copies)
+        return [scores[np.arange(len(symbols)), index] for scores in every]
 
     @cached_property
     def _copies(self) -> list[Runtime]:
-        rounding = Rounding(self._network)
-        return [Runtime(copy, self._device) for copy in (rounding.twins[0], *rounding.copies())]
+        return [Runtime(copy, self._device) for copy in Rounding(self._network).copies()]
 
     def _below(self, roots: Array, depth: int) -> tuple[Array, Array]:
         twins, count = self._twins, len(roots)

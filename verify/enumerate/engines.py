@@ -25,11 +25,11 @@ class Engine(Protocol):
         and their slack (endings, as many roots or 1).
 
         The roots (count, length) are taken in order. Endings come by length, and then in the order
-        of the alphabet. The arrays may be overwritten once the next are asked for.
+        of the alphabet.
         """
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
-        """As `Subject.sharpened`, around this engine's own scores."""
+    def copies(self, symbols: Array, lengths: Array) -> list[Array]:
+        """The scores (strings, scores) that each of `Rounding.copies` gives some padded strings."""
 
 
 def is_known(network: Network) -> bool:

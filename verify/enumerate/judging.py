@@ -6,27 +6,19 @@ import numpy as np
 
 from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.enumerate.engines import Engine
 from hardwire.verify.findings import Findings, margins, mistakes
-from hardwire.verify.subjects.interface import Subject
 
 _FEWEST = 8  # strings in a batch. For fewer, torch takes other kernels, which are tried in turn.
 _SMALL = (1, 2, 3)
 _SAFETY = 2  # a margin must be this many times what the ways of running differ by
 
 
-def sharpen(
-    subject: Subject | Engine,
-    strings: Callable[[Array], Array],
-    lengths: Array,
-    margin: Array,
-    slack: Array,
-) -> Array:
-    """The slack of each row, made smaller where that might take its margin out of doubt."""
+def sharpen(margin: Array, slack: Array, sharper: Callable[[Array], Array]) -> Array:
+    """The slack of each row, with what `sharper` gives for those that it may take out of doubt."""
     rows = np.flatnonzero((margin >= 0) & (margin <= slack) & np.isfinite(slack))
     if len(rows):
         slack = slack.astype(np.float64)
-        slack[rows] = subject.sharpened(strings(rows), lengths[rows], slack[rows])
+        slack[rows] = sharper(rows)
     return slack
 
 

@@ -19,6 +19,7 @@ from hardwire.verify.findings import Findings, Witness, margins
 from hardwire.verify.problem import Problem
 from hardwire.verify.progress import Audit
 from hardwire.verify.subjects.equations import Equations
+from hardwire.verify.subjects.rounding import sharper
 
 _SAMPLE = 32  # of a task's longest strings, which show that an engine runs the right network
 _CLOSE_SHARE = 1 / 32  # if more are close, running them whole costs more than sharing prefixes
@@ -165,9 +166,13 @@ def _audit(equations: Equations, picked: _Picked, report: Report) -> None:
 
 def _settle(findings: Findings, engine: Engine, picked: _Picked) -> None:
     """What is wrong, or still in doubt with a sharper slack, goes to the stock module."""
-    strings, lengths, _, scores, signs, slack = picked
+    strings, lengths, _, scores, signs, rough = picked
+
+    def spread(rows: Array) -> Array:
+        return sharper([scores[rows], *engine.copies(strings[rows], lengths[rows])], rough[rows])
+
     margin = np.where(np.isnan(scores + signs).any(1), np.nan, margins(signs, scores))
-    slack = sharpen(engine, strings.__getitem__, lengths, margin, slack)
+    slack = sharpen(margin, rough, spread)
     doubtful = ~(margin > slack) & (margin != np.inf)
     for length in np.unique(lengths[doubtful]).tolist():
         every, subject = np.flatnonzero(doubtful & (lengths == length)), findings.problem.subject

@@ -52,8 +52,8 @@ class Closeness(Subject):
     def slack(self, batch: Any) -> Array | float:
         return self._model.slack(batch[1]) / _SLOPE
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
-        return self._model.sharpened(symbols, lengths, slack * _SLOPE) / _SLOPE
+    def sharpened(self, symbols: Array, slack: Array) -> Array:
+        return self._model.sharpened(symbols, slack * _SLOPE) / _SLOPE
 
     def nudged(self, symbols: Array) -> list[Array]:
         right = self._key.whole(symbols)

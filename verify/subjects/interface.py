@@ -68,8 +68,8 @@ class Subject(ABC):
         """(strings): how far another way of running each string might move its scores."""
         return -np.inf if self.exact else np.inf
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
-        """A costlier and smaller slack for some padded strings, whose own is finite."""
+    def sharpened(self, symbols: Array, slack: Array) -> Array:
+        """A costlier and smaller slack for some strings (batch, length), whose own is finite."""
         return slack
 
     def nudged(self, symbols: Array) -> list[Array]:

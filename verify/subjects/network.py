@@ -40,11 +40,8 @@ class NetworkSubject(SteppedSubject):
     def measured(self) -> Subject:
         return _Measured(*self._arguments) if self._rounding.is_measured else self
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
-        used, index = np.unique(lengths, return_inverse=True)
-        moved = [copy.prefixes(self._order[symbols], used) for copy in self._copies]
-        scores = np.stack(moved)[:, np.arange(len(symbols)), index]
-        return sharper(scores, slack)
+    def sharpened(self, symbols: Array, slack: Array) -> Array:
+        return sharper([copy.whole(self._order[symbols]) for copy in self._copies], slack)
 
     def nudged(self, symbols: Array) -> list[Array]:
         return [twin.whole(self._order[symbols]) for twin in self._nudged]

@@ -121,8 +121,8 @@ class Rounding:
             return np.asarray(distance * self._gain + 2 * self.readout)
 
 
-def sharper(scores: Array, slack: Array) -> Array:
-    """From the copies' scores (copies, strings, scores), and the slack without its nudge."""
+def sharper(scores: Sequence[Array], slack: Array) -> Array:
+    """The spread of the copies' scores (strings, scores), and the slack without its nudge."""
     return np.asarray(np.ptp(scores, axis=0).max(1) + slack / NUDGE)
 
 

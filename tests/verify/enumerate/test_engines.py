@@ -67,10 +67,6 @@ def on_gpu(network, alphabet):
     return engines.engine_for(network, alphabet, "cuda")
 
 
-def copied(results):
-    return [(scores.copy(), slack) for scores, slack in results]
-
-
 def on_cpu(network, alphabet):
     return Device(network, alphabet, "cpu")
 
@@ -82,9 +78,9 @@ def test_an_engine_gives_the_stock_module_s_scores(name, make):
     engine, runtime = make(network, network.alphabet[::-1]), Runtime(network)
     symbols = range(len(network.alphabet))
     endings = [ending for n in (1, 2, 3) for ending in product(symbols, repeat=n)]
-    for count, length in [(1, 0), (native.LANES + 1, 5)]:
+    for count, length in [(1, 0), (3 * native.LANES + 1, 5)]:
         roots = np.random.default_rng(0).integers(len(symbols), size=(count, length))
-        parts = [np.broadcast_arrays(x, s[:, None]) for x, s in copied(engine.subtrees(roots, 3))]
+        parts = [np.broadcast_arrays(x, s[:, None]) for x, s in engine.subtrees(roots, 3)]
         scores, slack = np.concatenate(parts, -1)
         assert (
             np.median(slack) < 2e-3 or "sparse" in name
@@ -105,7 +101,7 @@ def test_padded_strings_on_the_equations_and_on_the_copies(name):
     exact = Equations(network, network.alphabet).scores(strings, lengths)
     np.testing.assert_allclose(exact, real, rtol=0, atol=2e-4 if "sparse" in name else 2e-6)
     ours, torchs = (
-        make(network, network.alphabet).sharpened(strings, lengths, np.zeros(20))
+        np.ptp([real, *make(network, network.alphabet).copies(strings, lengths)], axis=0).max(1)
         for make in (Kernels, on_cpu)
     )
     np.testing.assert_allclose(ours, torchs, rtol=0.05, atol=2e-6)

@@ -76,7 +76,7 @@ def test_the_slack_is_above_what_the_ways_differ_by(kind, seed):
     exact = Runtime(network.cast(network.arithmetic("float64"))).whole(strings.numpy())[:, 0]
     off, slack = np.abs(ways(network, strings).numpy() - exact).max(0), subject.slack(batch)
     assert (8 * off < slack).all()
-    assert (off < subject.sharpened(strings.numpy(), np.full(12, 16), slack)).all()
+    assert (off < subject.sharpened(strings.numpy(), slack)).all()
 
 
 @pytest.mark.parametrize("inner", [False, True])

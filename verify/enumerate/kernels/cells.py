@@ -128,32 +128,48 @@ def stack(k: Code, new: Value, old: Value, control: Value, width: Value, rows: V
     k.loop(width, rows, lower)
 
 
-# A cell writes one unit's new state. `u(g)` is gate g's recurrent part, and `w(g)` its input's.
+# A cell is some passes over the units. In each, `u(g)` is the recurrent part of gate g, and `w(g)`
+# its input's part. Short passes let the processor work on several units at once.
 Part = Callable[[int], Value]
 
 
-def srnn(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+def _tanh_unit(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
     k[new] = _tanh(u(0) + w(0))
 
 
-def relu(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+def _relu_unit(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
     x = u(0) + w(0)
     k[new] = x.where("<", 0, 0, x)
 
 
-def gru(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
-    candidate = _tanh(u(2) / _over_sigmoid(u(0) + w(0)) + w(2))
+def _gru_reset(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    k[new] = u(2) / _over_sigmoid(u(0) + w(0)) + w(2)
+
+
+def _gru_update(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    candidate = _tanh(k[new])
     k[new] = (k[old] - candidate) / _over_sigmoid(u(1) + w(1)) + candidate
 
 
-def lstm(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+def _lstm_cell(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
     kept = k[old + units] / _over_sigmoid(u(1) + w(1))
-    cell = k[new + units] = kept + _tanh(u(2) + w(2), _over_sigmoid(u(0) + w(0)))
-    k[new] = _tanh(cell, _over_sigmoid(u(3) + w(3)))
+    k[new + units] = kept + _tanh(u(2) + w(2), _over_sigmoid(u(0) + w(0)))
+
+
+def _lstm_output(k: Code, new: Value, old: Value, units: Value, u: Part, w: Part) -> None:
+    k[new] = _tanh(k[new + units], _over_sigmoid(u(3) + w(3)))
+
+
+_CELLS = {
+    "srnn": [_tanh_unit],
+    "relu": [_relu_unit],
+    "gru": [_gru_reset, _gru_update],
+    "lstm": [_lstm_cell, _lstm_output],
+}
 
 
 def _layer(
-    cell: Callable[..., None],
+    passes: list[Callable[..., None]],
     shared: bool,
     k: Code,
     new: Value,
@@ -164,13 +180,14 @@ def _layer(
 ) -> None:
     """`driven` is the address of one column if all lanes share their input, and else a row."""
 
-    def one_unit(i: Value) -> None:
+    def one_unit(one_pass: Callable[..., None], i: Value) -> None:
         def w(gate: int) -> Value:
             return k.weight(driven, units * gate + i) if shared else k[driven + units * gate + i]
 
-        cell(k, new + i, old + i, units, lambda gate: k[recurrent + units * gate + i], w)
+        one_pass(k, new + i, old + i, units, lambda gate: k[recurrent + units * gate + i], w)
 
-    k.loop(0, units, one_unit)
+    for one_pass in passes:
+        k.loop(0, units, partial(one_unit, one_pass))
 
 
 def run(k: Code, calls: Value, count: Value, size: Value) -> None:
@@ -181,9 +198,9 @@ def run(k: Code, calls: Value, count: Value, size: Value) -> None:
 def module(lanes: int, tile: int) -> Any:
     kernels: dict[str, Callable[..., None]] = {"dense": partial(dense, tile)}
     kernels |= {kernel.__name__: kernel for kernel in (sparse, pick, add, compare, stack, run)}
-    for cell in (srnn, relu, gru, lstm):
-        kernels[cell.__name__] = partial(_layer, cell, False)
-        kernels[f"{cell.__name__}_shared"] = partial(_layer, cell, True)
+    for cell, passes in _CELLS.items():
+        kernels[cell] = partial(_layer, passes, False)
+        kernels[f"{cell}_shared"] = partial(_layer, passes, True)
     written = ir.Module()
     for name, kernel in kernels.items():
         k, count = (

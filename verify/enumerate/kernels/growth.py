@@ -4,7 +4,7 @@ The last levels of a subtree hold nearly all of its strings. Where this worst ca
 margin, the second twin need not run there. It soon grows too large to be of use for more steps.
 """
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Growth:
         self._network, self._cell, self._nudge = network, cell, nudge
         plain = network.layers == 1 and not (network.stack_width or network.wiring.after)
         self._is_bounded = plain and network.hidden <= _MOST_UNITS
+        self._known = lru_cache(64)(self._factors)
 
     @cached_property
     def _gates(self) -> tuple[list[float], float, Array]:
@@ -42,6 +43,9 @@ class Growth:
 
         No value of the state that they start from is larger than `peak`.
         """
+        return self._known(steps, float(np.ceil(peak * 16) / 16))  # rounded up, so that it recurs
+
+    def _factors(self, steps: int, peak: float) -> Array:
         factors = np.full((2, steps + 1), np.inf)
         factors[:, 0] = hidden = cells = np.array([1.0, 0.0])
         for n in range(1, steps + 1 if self._is_bounded else 0):

@@ -9,14 +9,15 @@ from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.verify.enumerate.kernels import native
-from hardwire.verify.enumerate.kernels.calls import GAP, PEAK, CallList, Weights
+from hardwire.verify.enumerate.kernels.calls import GAP, CallList, Weights
 from hardwire.verify.enumerate.kernels.growth import Growth
 from hardwire.verify.enumerate.kernels.subtree import Subtree
-from hardwire.verify.subjects.rounding import Rounding, sharper
+from hardwire.verify.subjects.rounding import Rounding
 
 _STEPS = 32  # symbols of whole strings in one call; even, since two states take turns
 _GATE = 12  # what one gate of one unit costs, in multiply-adds of a product
-_AHEAD = 2  # the second twin is also sent below strings within this many times their slack
+_AT_ONCE = 2**28  # multiply-adds, beside which NumPy's cost for each call is small
+_AHEAD = 1.5  # the second twin is also sent below strings within this many times their slack
 
 
 class Kernels:
@@ -32,35 +33,41 @@ class Kernels:
 
     def subtrees(self, roots: Array, depth: int) -> Iterator[tuple[Array, Array]]:
         tree = self._subtree(roots.shape[1], depth)
-        rows = native.new_rows(tree.rows)
-        for begin in range(0, len(roots), native.LANES):
-            yield self._below(tree, roots[begin : begin + native.LANES], rows)
+        rows, begin, count = native.new_rows(tree.rows), 0, native.LANES
+        # NumPy is quicker on many roots at once, but a change of plan runs them all again.
+        while begin < len(roots):
+            plan = tree.plan
+            yield self._below(tree, roots[begin : begin + count], rows)
+            begin += count
+            if tree.plan is not plan:
+                count = native.LANES
+            elif self.work(count) * (tree.rows - tree.logits) < _AT_ONCE:
+                count *= 2
 
     def _below(self, tree: Subtree, roots: Array, rows: Array) -> tuple[Array, Array]:
         """Sends the second twin deeper for as long as the worst case leaves a score in doubt."""
-        rounding, lanes = self._rounding, len(roots)
         while True:
-            plan = tree.plan
-            rows[: tree.symbols] = 0
-            rows[tree.symbols : tree.gaps, :lanes] = roots.T
-            native.run(plan.calls, rows)
-            scores = self._scores(rows[tree.logits :], lanes)
-            gaps = rounding.trusted(np.sqrt(rows[tree.gaps + plan.measured, :lanes]))
-            factors = self._growth.factors(tree.depth, float(rows[PEAK, :lanes].max()))
-            # The greatest gap of any lane serves for all, unless it leaves a score in doubt.
-            times, plus = factors[:, plan.steps, None]
-            with np.errstate(invalid="ignore"):
-                slack = rounding.slack(times * gaps.max(1, keepdims=True)[plan.nearest] + plus)
-            if (np.abs(scores).min((1, 2)) > slack[:, 0]).all():
+            logits, gaps, peak = tree.run(plan := tree.plan, roots, rows)
+            scores, gaps = self._scores(logits, len(roots)), self._rounding.trusted(gaps)
+            growth = self._growth.factors(tree.depth, peak)[:, plan.steps, None]
+            # The greatest gap of any root serves for all, unless it leaves a score in doubt.
+            slack = self._slack(growth, gaps.max(1, keepdims=True)[plan.nearest])
+            close = np.flatnonzero(~(np.abs(scores).min((1, 2)) > slack[:, 0]))
+            if not len(close):
                 return scores, slack
-            with np.errstate(invalid="ignore"):
-                slack = rounding.slack(times * gaps[plan.nearest] + plus)
-            margins, guessed = np.abs(scores).min(1), plan.steps > 0
-            if (margins > slack)[guessed].all():
+            slack = slack.repeat(len(roots), 1)
+            slack[close] = self._slack(growth[:, close], gaps[plan.nearest[close]])
+            if (np.abs(scores[close]).min(1) > slack[close])[plan.steps[close] > 0].all():
                 return scores, slack
-            tree.measure_towards(plan, guessed & ~(margins > _AHEAD * slack).all(1))
+            near = ~(np.abs(scores).min(1) > _AHEAD * slack).all(1)
+            tree.measure_towards(plan, near & (plan.steps > 0))
 
-    def sharpened(self, symbols: Array, lengths: Array, slack: Array) -> Array:
+    def _slack(self, growth: Array, gaps: Array) -> Array:
+        """From `Growth.factors` for each ending, and the gaps from which it grows."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            return self._rounding.slack(growth[0] * gaps + growth[1]).astype(np.float32)
+
+    def copies(self, symbols: Array, lengths: Array) -> list[Array]:
         scores = []
         for calls, size, first, out in self._copies(symbols.shape[1]):
             rows, parts = native.new_rows(size), []
@@ -71,12 +78,11 @@ class Kernels:
                 every = self._scores(rows[out:], len(block))
                 parts.append(every[ends - 1, :, np.arange(len(block))])
             scores.append(np.concatenate(parts))
-        return sharper(np.stack(scores), slack)
+        return scores
 
     @cached_property
     def _copy_weights(self) -> list[Weights]:
-        """The first twin, whose scores are the engine's, and the copies."""
-        return [self._twins[0], *(Weights(c, self._alphabet) for c in self._rounding.copies())]
+        return [Weights(copy, self._alphabet) for copy in self._rounding.copies()]
 
     def _copy_calls(self, length: int) -> list[tuple[Array, int, int, int]]:
         """For each: the calls that read out every prefix of a string, the rows that they need,
@@ -140,7 +146,7 @@ class Kernels:
         return variants
 
     def _scores(self, rows: Array, lanes: int) -> Array:
-        logits = rows.reshape(-1, self._twins[0].readout[-1].rows, native.LANES)
+        logits = rows.reshape(-1, self._twins[0].readout[-1].rows, rows.shape[1])
         logits = logits[:, : self._network.logit_count, :lanes].transpose(0, 2, 1)
         if self._decision.rival == "softmax":  # whose own rounding no slack allows for
             logits = logits.astype(np.float64)

@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardwire.base.progress import tick
 from hardwire.networks.dtypes import Array
-from hardwire.verify.enumerate.kernels.calls import ALWAYS, GAP, CallList, Weights
+from hardwire.verify.enumerate.kernels import native
+from hardwire.verify.enumerate.kernels.calls import ALWAYS, GAP, PEAK, CallList, Weights
 
 
 class Plan(NamedTuple):
@@ -37,20 +39,57 @@ class Subtree:
             calls.compare(path[1], GAP, GAP)
             path[:2] = path[1], path[0]
         calls.compare(path[0], self.gaps, GAP)
-
-        def visit(level: int, node: int) -> None:
-            calls.owner = node
-            calls.share(path[level])
-            for symbol, child in enumerate(range(size * node + 1, size * node + size + 1)):
-                calls.owner, out = node, self.logits + (child - 1) * calls.stride
-                calls.step(path[level], path[level + 1], depth - level - 1, symbol)
-                calls.read_out(path[level + 1], out, self.gaps + child, self.gaps + node)
-                if level + 1 < depth:
-                    visit(level + 1, child)
-
-        visit(0, 0)
-        self._calls, self._owners = calls.finish()
+        parts, self._path = [calls.finish()], path
+        places, parents = [np.full(len(parts[0][1]), -1)], np.zeros(1, np.int64)
+        # A subtree runs depth first, so that it keeps just one state for each level.
+        for level in range(depth):
+            below = sum(size**n for n in range(depth - level))  # the nodes of a child's subtree
+            children = parents[:, None] + 1 + below * np.arange(size)
+            for symbol in range(size):
+                parts.append(self._edges(calls, level, symbol))
+                places.append(children[:, symbol].repeat(len(parts[-1][1]) // len(parents)))
+            parents = children.ravel()
+        order = np.argsort(np.concatenate(places), kind="stable")
+        self._calls, self._owners = (
+            np.concatenate(part)[order] for part in zip(*parts, strict=True)
+        )
         self.plan = self._planned(np.zeros(nodes, bool))
+
+    def run(self, plan: Plan, roots: Array, rows: Array) -> tuple[Array, Array, float]:
+        """The logits (rows, roots), the gaps (`plan.measured`, roots), and the greatest size of a
+        value in the states of those nodes. `rows` is the memory to work in."""
+        logits = np.empty((self.rows - self.logits, len(roots)), np.float32)
+        gaps, peak = np.empty((len(plan.measured), len(roots)), np.float32), 0.0
+        for begin in range(0, len(roots), native.LANES):
+            tick()
+            lanes = len(block := roots[begin : begin + native.LANES])
+            rows[: self.symbols] = 0
+            rows[self.symbols : self.gaps, :lanes] = block.T
+            native.run(plan.calls, rows)
+            logits[:, begin : begin + lanes] = rows[self.logits :, :lanes]
+            gaps[:, begin : begin + lanes] = rows[self.gaps + plan.measured, :lanes]
+            peak = max(peak, float(rows[PEAK, :lanes].max()))
+        return logits, np.sqrt(gaps), peak
+
+    def _edges(self, calls: CallList, level: int, symbol: int) -> tuple[Array, Array]:
+        """The calls that take each node of a level to its child by that symbol, and their owners.
+
+        Their arguments are linear in the node's number, so two nodes' calls give all the others'.
+        """
+        size, (old, new), made = self._size, self._path[level : level + 2], []
+        first = sum(size**n for n in range(level))
+        for node in range(first, first + min(2, size**level)):
+            child, calls.owner = size * node + 1 + symbol, node
+            if symbol == 0:
+                calls.share(old)
+            calls.step(old, new, self.depth - level - 1, symbol)
+            out = self.logits + (child - 1) * calls.stride
+            calls.read_out(new, out, self.gaps + child, self.gaps + node)
+            made.append(np.column_stack(calls.finish()))
+        every = np.concatenate(
+            made[0] + np.arange(size**level)[:, None, None] * (made[-1] - made[0])
+        )
+        return every[:, :-1], every[:, -1]
 
     def measure_towards(self, plan: Plan, endings: Array) -> None:
         """Takes the second twin a step nearer to each of those. Threads may do so at once."""
