@@ -5,11 +5,15 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from random import Random
 
 import msgspec
 import numpy as np
 
 from hardwire.base.names import printable, quote
+from hardwire.base.progress import tick
+from hardwire.base.strings import String
+from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.driver import length_for
@@ -18,7 +22,8 @@ from hardwire.verify.ordering import Order, Orders
 from hardwire.verify.problem import Problem
 from hardwire.verify.subjects.candidates import candidate_for
 
-_STRINGS, _SHORT = 400, 12
+_STRINGS, _SHORT = 400, 12  # how many short strings are counted, and how long they may be
+_WALKS = 64  # random strings that no reading was fitted to
 _NOISE = 0.05  # the share of answers that a network may get wrong even in the right order
 _TYPED = 4  # symbols; an order of more is given as a description
 
@@ -34,16 +39,65 @@ def advise(findings: Findings) -> str:
     if not errors and not witness:
         return "only the empty string is wrong among the short ones: try --min-length 1"
     wrong, mostly = f"{errors} of {total} short strings disagree", errors > total / 2
-    for flags, other in _readings(
-        problem, network, Orders(problem.key, problem.alphabet, witness), mostly
-    ):
+    orders, walks = Orders(problem.key, problem.alphabet, witness), _walks(problem)
+    for flags, other in _readings(problem, network, orders, mostly):
         trial = _with(problem, other)
         left, _ = _errors(trial, longest)
-        if errors and (not left or (mostly and left < total / 10)):
-            return f"{wrong}; with {' '.join(flags)}, {left} do"
-        if not left and not mistakes(trial.key.replay(witness), trial.subject.replay(witness)):
-            return f"it agrees on this and other short strings with {' '.join(flags)}"
+        if errors:
+            fits = not left or (mostly and left < total / 10)
+            advice = f"{wrong}; with {' '.join(flags)}, {left} do"
+        else:
+            # In a symmetric language, another order only moves the mistake to another string.
+            strings = witness, _renamed(witness, network, other)
+            fits = not left and not any(_errs(trial, string) for string in strings)
+            advice = f"it agrees on this and other short strings with {' '.join(flags)}"
+        if fits and _generalises(problem, trial, walks):
+            return advice
     return f"{wrong}: check what was assumed" * mostly
+
+
+def _errs(trial: Problem, string: String) -> bool:
+    return bool(mistakes(trial.key.replay(string), trial.subject.replay(string)))
+
+
+def _renamed(string: String, network: Network, other: Network) -> String:
+    """The string that gives `other` the inputs that this one gives `network`."""
+    tokens = dict(zip(network.alphabet, network.tokens, strict=True))
+    symbols = dict(zip(other.tokens, other.alphabet, strict=True))
+    return tuple(symbols[tokens[symbol]] for symbol in string)
+
+
+def _walks(problem: Problem) -> Array:
+    """Random strings (count, length), which keep the machine alive where they easily can."""
+    question, size, rng = problem.question, len(problem.alphabet), Random(0)
+    walks = np.zeros((_WALKS, min(_SHORT, problem.candidate.longest or _SHORT)), np.int64)
+    for walk in walks:
+        tick()
+        position = question.start
+        for at in range(len(walk)):
+            for walk[at] in rng.sample(range(size), min(size, 8)):
+                after = question.step(position, problem.alphabet[walk[at]])
+                if all(after):
+                    break
+            position = after
+    return walks
+
+
+def _generalises(problem: Problem, trial: Problem, walks: Array) -> bool:
+    """Whether a reading halves the errors on new strings, and those of any constant answer.
+
+    Among many readings, one may fit a few strings by luck. And a network that has learnt nothing
+    fits any language that is mostly rejected, if its one answer is read as a rejection.
+    """
+    lengths = np.arange(1, walks.shape[1] + 1)
+    before, after = (
+        mistakes(p.key.along(walks, lengths), p.subject.along(walks, lengths)).sum()
+        for p in (problem, trial)
+    )
+    expected = trial.key.along(walks, lengths).reshape(walks.size, -1)
+    _, counts = np.unique(expected[expected.any(1)], axis=0, return_counts=True)
+    constant = counts.sum() - counts.max(initial=0)
+    return bool(2 * after <= before and 2 * after < constant)
 
 
 def _with(problem: Problem, network: Network) -> Problem:

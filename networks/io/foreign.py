@@ -9,6 +9,7 @@ from hardwire.base.errors import HardwireError, listing
 from hardwire.networks.architectures.registry import BY_GATES
 from hardwire.networks.dtypes import Array
 from hardwire.networks.heads import head_named
+from hardwire.networks.io.ambiguities import require_embedding, settled_wiring
 from hardwire.networks.io.contents import Contents
 from hardwire.networks.io.description import ONNX_KEYS, Description, is_under
 from hardwire.networks.io.functions import activation, require_explained
@@ -85,6 +86,8 @@ class _Reader:
         self.description = self.settings.completed(count, logits)
         symbols = self._symbols(count)
         self._check_head(logits, symbols)
+        keys = settled_wiring(tensors, self.names, self.settings, self.description, self.source)
+        self.description = self.description.adding(**keys)
         metadata = Metadata(
             architecture=architecture,
             alphabet=symbols,
@@ -205,14 +208,18 @@ class _Reader:
             for name in matrices(1, inputs, "", "Embedding") + matrices(0, inputs, "Linear")
             if name.removesuffix("weight") + "bias" not in self.free
         ]
-        # Its shape does not tell a square Embedding from a Linear, which is its transpose.
+        # Here the shape would fit a readout too, or some other Linear.
         if inputs == hidden or any(len(self.free[name]) == inputs for name in unbiased):
             unbiased = [
                 name
                 for name in unbiased
                 if re.search("emb", name, re.I) or self.contents.class_of(name) == "Embedding"
             ]
+        described = "embedding.weight" in self.names
         self._take_only("embedding.weight", unbiased)
+        for name in () if described else unbiased:
+            if not self.contents.class_of(name):
+                require_embedding(self.theirs[name], name, self.description, self.source)
         if "readout.0.weight" not in self.names:
             self._take_only("readout.weight", matrices(1, hidden, "", "Linear"))
             self._matrix("readout.weight")

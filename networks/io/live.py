@@ -52,6 +52,8 @@ def from_parts(
     named = {name: name for name in parts if not name.startswith("rnn")}
     if "tensors" in keys:
         raise HardwireError("`tensors` is for a file: here the arguments say which part is which")
+    # There is no `forward` to guess at: these arguments define the network.
+    keys = {"read_at": "ends", **keys}
     description = describe(keys, activation=activations.pop(), tensors=named)
     contents = Contents({name: to_array(tensor) for name, tensor in tensors.items()})
     return foreign_network(contents, description, "<network>")

@@ -13,6 +13,7 @@ from hardwire.networks.io import vocabulary
 from hardwire.networks.io.description import Description, is_under
 from hardwire.networks.io.inputs import settled
 from hardwire.networks.io.unpickling import Pickled
+from hardwire.networks.metadata import Wiring
 
 _FUNCTION = r"(non_?lin(earity)?|act(ivation)?)(_?(fn|func(tion)?|name|type))?"
 _ACTIVATION = re.compile(rf"_?((rnn|hidden|cell|recurrent)_)?{_FUNCTION}")
@@ -30,10 +31,21 @@ _POOLING = re.compile(r"(pool(ing)?|agg(regation)?|readout)(_(type|mode|method|s
 _POOLS = r"(mean|avg|average|max|sum|att(entio)?n)"
 _OTHER_STATES = re.compile(rf"(^|[\W_])({_POOLS}|first)")
 # Switches for steps that have no weights to give them away.
+_STRINGS = r"(inputs?|seq(uence)?s?|strings?|source|src|tokens|text|order|time)"
+_ANSWERS = r"(labels?|targets?|outputs?|logits?|classes)"
 _STEPS = re.compile(
-    rf"(use_)?(({_POOLS}_?)?pool(ing)?|residuals?|(residual|skip)_connections?|go_backwards"
-    r"|reversed?_inputs?)"
+    rf"(use_|is_|do_)?(({_POOLS}_?)?pool(ing)?|residuals?|(residual|skip)_connections?"
+    r"|((go|read|run)_)?backwards?|right_to_left|rtl|scale_emb(ed(ding)?)?s?"
+    rf"|(reversed?|flip(ped)?|invert(ed)?|negated?|swap(ped)?)(_({_STRINGS}|{_ANSWERS}))?"
+    rf"|({_STRINGS}|{_ANSWERS})_(reversed?|flipped|inverted))"
 )
+_DIRECTION = re.compile(r"((input|read(ing)?)_)?(direction|order)")
+_BACKWARD = re.compile(r"backwards?|reversed?|right[_ -]to[_ -]left|rtl")
+_POSITIVE = re.compile(r"(pos(itive)?|accept(ing)?)_?(label|class|id|idx|index)(_(id|idx|index))?")
+_NEGATIVE = re.compile(r"(neg(ative)?|reject(ing)?)_?(label|class|id|idx|index)(_(id|idx|index))?")
+_NUMBERED = re.compile(r"accept_class|.*(id|idx|index)")  # of those, the ones that give no name
+_NUMBERS = {"0": 0, "1": 1, "False": 0, "True": 1}
+_DEPTH = re.compile(r"(max_)?(stack|memory)_(size|depth)")
 _START = re.compile(r"[hc]_?0|init(ial)?_(h(idden)?|c(ell)?|state)|(h(idden)?|c(ell)?)_init")
 _NOTHING = ("none", "identity", "linear", "")
 
@@ -75,6 +87,9 @@ class Settings:
         for name, value in self.named(_STEPS).items():
             if value in (True, "True", "true"):
                 raise self.refusal(name, "is on, but these stock layers have no such step")
+        for name, value in self.named(_DIRECTION).items():
+            if _BACKWARD.fullmatch(word := _word(value)):
+                raise self.refusal(name, f"is {word}, but these stock layers read from the left")
         for name, value in self.named(_START).items():
             if isinstance(value, list) or getattr(value, "kind", "").startswith("numpy."):
                 raise self.refusal(name, "may be an initial state, but is not a torch tensor")
@@ -83,6 +98,26 @@ class Settings:
         """The description, with what the file adds. The network's sizes are 0 if unknown."""
         keys = self._symbols(count, logits) | self._accept_class(logits) | self._threshold()
         return self._description.adding(**keys | self._classes(logits))
+
+    def stated(self, key: str) -> Any:
+        """What the description says of `read_at` or `stack_depth`, or else what the file does."""
+        if key in self._description.given:
+            return self._description.given[key]
+        stored = self.named(_DEPTH if key == "stack_depth" else re.compile(key))
+        for name, value in stored.items():
+            try:
+                stored[name] = getattr(msgspec.convert({key: value}, Wiring, strict=False), key)
+            except msgspec.ValidationError:
+                raise self.refusal(name, f"cannot be a `{key}`") from None
+        return self._agreed(key, stored)
+
+    def _agreed(self, key: str, stated: Mapping[str, Any]) -> Any:
+        """The one value that these settings give a key, or None if there are none."""
+        first = next(iter(stated), None)
+        for name, value in stated.items():
+            if value != stated[self.obeyed.setdefault(key, name)]:
+                raise self.refusal(name, f"and {first} differ on `{key}`")
+        return None if first is None else stated[first]
 
     def _classes(self, logits: int) -> dict[str, Any]:
         if not head_named(self._description.head).classifies or self._description.outputs:
@@ -151,26 +186,43 @@ class Settings:
         description = self._description
         if description.head != "accept" or "accept_class" in description.given:
             return {}
-        for name, value in self.named(re.compile("accept_class"), _LABELS, _CLASSES).items():
-            names = vocabulary.numbered(value, 2) or {}
-            accepting = [n for n, label in names.items() if _ACCEPTS.fullmatch(label.lower())]
-            if _key(name) == "accept_class" and value in (0, 1, "0", "1"):
-                accepting = [int(value)]
-            elif names.keys() != {0, 1} or names[0].lower() == "label_0":
-                continue
-            if logits == 1:
-                if accepting == [0]:
-                    raise self.refusal(name, "says that class 0 accepts, but a lone logit is for 1")
-                continue
-            if len(accepting) != 1:
-                cause = (
-                    f"the file's {name} does not show which of {listing(names.values())} accepts"
-                )
-                hint = 'say so with --accept-class; for outputs, describe it as {"head": "class"}'
-                raise description.refusal(cause, self._source, hint)
-            self.obeyed["accept_class"] = name
-            return {"accept_class": accepting[0]}
+        stated = self._accepting_classes(logits)
+        if logits != 1:
+            return {"accept_class": self._agreed("accept_class", stated)} if stated else {}
+        for name, accepting in stated.items():
+            if accepting == 0:
+                raise self.refusal(name, "says that class 0 accepts, but a lone logit is for 1")
         return {}
+
+    def _accepting_classes(self, logits: int) -> dict[str, int]:
+        """Each setting that says which of two classes accepts, and that class."""
+        tables = {
+            n: vocabulary.numbered(v, 2) or {} for n, v in self.named(_LABELS, _CLASSES).items()
+        }
+        tables = {
+            n: t for n, t in tables.items() if t.keys() == {0, 1} and t[0].lower() != "label_0"
+        }
+        # A label such as scikit-learn's `pos_label` is one of the classes' names, or else a number.
+        labels = {label: n for table in tables.values() for n, label in table.items()}
+        stated = {}
+        for name, value in self.named(_POSITIVE, _NEGATIVE).items():
+            numbers = _NUMBERS if _NUMBERED.fullmatch(_key(name)) else _NUMBERS | labels
+            if (n := numbers.get(str(value).removesuffix(".0"))) is not None:
+                stated[name] = n if _POSITIVE.fullmatch(_key(name)) else 1 - n
+            elif _POSITIVE.fullmatch(_key(name)):
+                raise self._unclear(name, "which class")
+        for name, table in () if stated else tables.items():
+            accepting = [n for n, label in table.items() if _ACCEPTS.fullmatch(label.lower())]
+            if len(accepting) == 1:
+                stated[name] = accepting[0]
+            elif logits != 1:
+                raise self._unclear(name, f"which of {listing(table.values())}")
+        return stated
+
+    def _unclear(self, name: str, which: str) -> HardwireError:
+        hint = 'say so with --accept-class; for outputs, describe it as {"head": "class"}'
+        cause = f"the file's {name} does not show {which} accepts"
+        return self._description.refusal(cause, self._source, hint)
 
     def _threshold(self) -> dict[str, Any]:
         if self._description.threshold:

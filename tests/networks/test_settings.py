@@ -91,6 +91,11 @@ def test_padding_is_no_symbol_and_a_start_token_is_asked_about(tmp_path):
         {"classes": np.array(["accept", "reject"])},
         {"classes": np.array(["accept", "reject"], object)},
         {"classes": [True, False]},
+        {"pos_label": 0},
+        {"positive_class": 1, "classes": [1, 2]},
+        {"pos_index": 0, "classes": ["1", "0"]},
+        {"negative_class": np.int64(1)},
+        {"positive_label": "dog", "classes": ["dog", "cat"]},
         {"accept_class": np.uint8(0), "other": np.array([]), "when": np.datetime64("2020")},
     ],
     ids=lambda beside: next(iter(beside)),
@@ -124,6 +129,11 @@ def test_only_weight_norm_is_folded_in_a_live_module():
         ({"output_activation": "softmax"}, "does not suit"),
         ({"pooling": "mean"}, "only one state"),
         ({"threshold": 0.7}, "is 0.7"),
+        ({"reverse": True}, "reverse is on"),
+        ({"args": argparse.Namespace(flip_labels=1, reverse=False)}, "flip_labels is on"),
+        ({"direction": "backward"}, "read from the left"),
+        ({"pos_label": 0}, "class 0 accepts"),
+        ({"pos_label": "dog"}, "which class accepts"),
         ({"pooling_strategy": "mean_pool"}, "only one state"),
         ({"config": {"max_pool": True, "residual": False}}, "max_pool is on"),
         ({"best_threshold": np.float64(0.7)}, "is 0.7"),
@@ -142,6 +152,48 @@ def test_settings_that_cannot_be_obeyed(beside, cause, tmp_path):
     with pytest.raises(HardwireError, match=cause):
         loaded(content, tmp_path)
     assert_computes(loaded(content, tmp_path, ignore=list(beside)), Model())
+
+
+def test_settings_that_differ_on_the_accepting_class_are_refused(tmp_path):
+    content = {"m": Model(logits=2).state_dict(), "pos_label": 0, "neg_label": 0}
+    with pytest.raises(HardwireError, match="neg_label and pos_label differ"):
+        loaded(content, tmp_path)
+
+
+def test_a_square_embedding_must_be_named_unless_it_is_symmetric(tmp_path):
+    model = Model(embed=2)
+    with pytest.raises(HardwireError, match=r"or an nn\.Linear") as error:
+        loaded(model.state_dict(), tmp_path)
+    assert_computes(loaded(model.state_dict(), tmp_path, **draft(error)), model)
+    assert_computes(loaded(model, tmp_path), model)
+    model.embed.weight.data = torch.eye(2)
+    assert_computes(loaded(model.state_dict(), tmp_path), model)
+
+
+def test_where_a_bidirectional_checkpoint_is_read_must_be_said(tmp_path):
+    model = nn.ModuleDict({"rnn": nn.GRU(2, 3, bidirectional=True), "fc": nn.Linear(6, 1)})
+    with pytest.raises(HardwireError, match=r"output\[-1\]") as error:
+        loaded(model.state_dict(), tmp_path)
+    assert loaded(model.state_dict(), tmp_path, **draft(error)).wiring.read_at == "ends"
+    assert loaded({"m": model.state_dict(), "read_at": "last"}, tmp_path).wiring.read_at == "last"
+    model.fc.weight.data[:, 3:] = 0  # now both readings are one function
+    assert loaded(model.state_dict(), tmp_path).bidirectional
+
+
+def test_the_depth_of_suzguns_stack_must_be_said(tmp_path):
+    ours = (
+        hardwire.StackRNN(2, 4, 1).state_dict()
+        | nn.ModuleDict({"fc": nn.Linear(4, 1)}).state_dict()
+    )
+    ours = {name: tensor for name, tensor in ours.items() if not name.startswith("readout")}
+    assert loaded(ours, tmp_path).wiring.stack_depth is None
+    theirs = {name.replace("stack.read", "W_sh"): tensor for name, tensor in ours.items()}
+    with pytest.raises(HardwireError, match="memory_size") as error:
+        loaded(theirs, tmp_path)
+    assert loaded(theirs, tmp_path, **draft(error)).wiring.stack_depth == 104
+    assert loaded({"m": theirs, "memory_size": 7}, tmp_path).wiring.stack_depth == 7
+    with pytest.raises(HardwireError, match="cannot be a `stack_depth`"):
+        loaded({"m": theirs, "memory_size": "deep"}, tmp_path)
 
 
 def test_a_pickled_linear_is_no_embedding(tmp_path):

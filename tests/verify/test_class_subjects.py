@@ -121,6 +121,24 @@ def test_no_order_is_offered_for_another_machine(tmp_path):
     assert "description" not in verdict.detail
 
 
+def test_no_reading_is_offered_for_a_network_that_has_learnt_nothing():
+    rnn, readout = torch.nn.GRU(2, 1), torch.nn.Linear(1, 2)
+    readout.weight.data.zero_()
+    readout.bias.data = torch.tensor([0.0, 1.0])  # read the other way, it is right on most strings
+    verdict = verify(hardwire.load("example:anbn"), hardwire.from_torch(rnn, readout))
+    assert "short strings disagree" in verdict.detail
+    assert "--accept-class" not in verdict.detail
+
+
+def test_no_order_is_offered_that_only_moves_the_mistake(tmp_path):
+    even = moore([[1, 1], [0, 0]], ["even", "odd"], ["a", "b"])
+    table = [[q + 1, 10 + (q + 1) % 2] for q in range(9)] + [[11, 10], [11, 11], [10, 10]]
+    flawed = moore(table, [["even", "odd"][q % 2] for q in range(12)], ["a", "b"])  # on a^10
+    verdict = verify(even, hardwire.load(checkpoint(flawed, tmp_path)))
+    assert verdict.counterexample == ("a",) * 10
+    assert "short strings" not in verdict.detail
+
+
 @pytest.mark.parametrize("device", ["cpu", slow("stock")])
 def test_enumeration_and_search_find_the_first_wrong_output(device):
     table = [[q + 1, q] for q in range(14)] + [[14, 14]]
