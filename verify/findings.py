@@ -40,6 +40,16 @@ def margins(expected: Array, scores: Array) -> Array:
 
 
 @dataclass
+class Replays:
+    """How a pass of enumeration stands with the strings that rounding leaves in doubt."""
+
+    allowance: float = 0  # how many more of them it may run alone
+    crowded: float = math.inf  # the least length at which it left some of them unsettled
+    merged: bool = False  # whether some prefixes stand for others, which then cannot be replayed
+    covered: float = -1  # to this length a proof leaves no doubt about rounding
+
+
+@dataclass
 class Findings:
     problem: Problem
     progress: Progress = field(default_factory=Progress)  # how enumeration has gone
@@ -51,10 +61,7 @@ class Findings:
     leads: dict[String, None] = field(default_factory=dict)  # to where attempts at proof failed
     doubted: float = math.inf  # the least length of a string that could not be judged
     swept: float = field(init=False)  # enumeration met no other mistake to this length
-    crowded: float = math.inf  # the least length with doubts that enumeration did not replay
-    allowance: float = 0  # how many more doubtful strings it may run alone
-    merged: bool = False  # whether some prefixes now stand for others
-    covered: float = -1  # to this length a proof leaves no doubt about rounding
+    replays: Replays = field(default_factory=Replays)
     witnesses: dict[String, Witness] = field(default_factory=dict)
     sample: list[dict[str, int]] = field(default_factory=list)  # errors among random strings
     suspect: dict[str, Any] | None = None  # a family that seems to fail past what can be run
@@ -81,7 +88,7 @@ class Findings:
     def reach(self, length: float) -> None:
         """Enumeration has judged every string to that length, or to `sought` if that is less."""
         self.swept = max(self.swept, min(length, self.sought, self.doubted - 1))
-        self.checked = max(self.checked, min(length, self.swept, self.crowded - 1))
+        self.checked = max(self.checked, min(length, self.swept, self.replays.crowded - 1))
 
     def submit(
         self, string: String, seen_wrong: bool = True, company: tuple[Array, int] | None = None

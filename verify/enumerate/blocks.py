@@ -59,7 +59,7 @@ class Block:
 
     def pared(self) -> "Block":
         """Without the measure of rounding, if it is past a crowded length and of no more use."""
-        if self.length < self.findings.crowded or self.states is None:
+        if self.length < self.findings.replays.crowded or self.states is None:
             return self
         states = self.subject.unmeasured(self.states)
         return replace(self, subject=self.findings.problem.subject, states=states)
@@ -99,14 +99,14 @@ class Block:
         if self.length < findings.problem.min_length:
             return margins(expected, scores)
         slack = np.full(len(self), -np.inf)
-        if doubts and findings.covered < self.length < findings.crowded:
+        if doubts and findings.replays.covered < self.length < findings.replays.crowded:
             slack = self._slack(margins(expected, scores))
         return judge(findings, self.strings, expected, scores, slack)
 
     def has_doubts(self) -> bool:
         """Whether it takes a replay or a proof to settle some string that is asked about."""
         problem = self.findings.problem
-        if not problem.min_length <= self.length < self.findings.crowded:
+        if not problem.min_length <= self.length < self.findings.replays.crowded:
             return False
         margin = margins(problem.key.scores(self.positions), self.subject.scores(self.states))
         return bool((~(margin > self._slack(margin)) & (margin < np.inf)).any())

@@ -19,7 +19,7 @@ from hardwire.base.extras import needing
 from hardwire.verify.enumerate.journal import journal
 from hardwire.verify.enumerate.merging import last_level
 from hardwire.verify.enumerate.sweep import sweep
-from hardwire.verify.findings import Findings, mistakes
+from hardwire.verify.findings import Findings, Replays, mistakes
 from hardwire.verify.problem import Resources, require_choice
 from hardwire.verify.subjects.candidates import Candidate
 
@@ -64,43 +64,43 @@ def enumerate_strings(
     `proved` gives the length to which a proof covers every rounding. Without it, this is a quick
     look, and a first pass that is crowded and finds no mistake is the only one.
     """
-    symbols = len(findings.problem.alphabet)
-    findings.covered = max(findings.covered, findings.proved)
+    symbols, replays = len(findings.problem.alphabet), findings.replays
+    replays.covered = max(replays.covered, findings.proved)
 
     def unsettled() -> bool:
-        return findings.crowded <= min(max_length, findings.sought, findings.swept)
+        return replays.crowded <= min(max_length, findings.sought, findings.swept)
 
     with journal(findings) as save:
-        findings.crowded, findings.allowance = math.inf, _ALLOWANCE
+        replays.crowded, replays.allowance = math.inf, _ALLOWANCE
         if symbols == 1:
             _look_along_one_symbol(findings, max_length)
         else:
             _run_pass(findings, max_length, save)
         if unsettled() and proved:
-            findings.covered = proved()
-            findings.crowded = max(findings.crowded, findings.covered + 1)
+            replays.covered = proved()
+            replays.crowded = max(replays.crowded, replays.covered + 1)
             findings.reach(findings.swept)
         few = findings.sought <= length_for(symbols, _FOR_SHORTEST if symbols > 1 else 2**10)
         if symbols == 1 and unsettled() and (few or not findings.satisfied):
-            findings.crowded = math.inf
+            replays.crowded = math.inf
             _run_pass(findings, max_length, save)
         if unsettled() and (few if findings.satisfied else proved):
             findings.notes.append("so many strings are in doubt that each is run alone")
-            findings.crowded, findings.allowance = math.inf, math.inf
+            replays.crowded, replays.allowance = math.inf, math.inf
             _run_pass(findings, max_length, save)
 
 
 def enumerate_merged(findings: Findings, max_length: int) -> None:
     """As far as merging keeps the levels small. For a saturated network that is any length."""
     if findings.checked < max_length and len(findings.problem.alphabet) > 1:
-        findings.crowded, findings.allowance = math.inf, _ALLOWANCE
-        findings.merged, findings.swept = False, findings.checked
+        findings.replays = Replays(_ALLOWANCE, covered=findings.replays.covered)
+        findings.swept = findings.checked
         if not last_level(findings, max_length):
             findings.reach(max_length)
 
 
 def _run_pass(findings: Findings, max_length: int, save: Callable[[], None]) -> None:
-    findings.merged, findings.swept = False, findings.checked
+    findings.replays.merged, findings.swept = False, findings.checked
     if findings.checked < max_length:
         if level := last_level(findings, max_length):
             sweep(level, max_length, save)
@@ -113,7 +113,7 @@ def _look_along_one_symbol(findings: Findings, max_length: int) -> None:
     problem = findings.problem
     limits.STRING_LENGTH.check(max_length)
     findings.swept = findings.checked
-    findings.crowded = math.inf if problem.subject.exact else findings.checked + 1
+    findings.replays.crowded = math.inf if problem.subject.exact else findings.checked + 1
     while (done := int(findings.swept)) < min(max_length, findings.sought, findings.doubted - 1):
         lengths = np.arange(done + 1, min(max_length, 8 * done + 64) + 1)
         symbols = np.zeros((1, lengths[-1]), np.int64)

@@ -44,7 +44,7 @@ def judge(
         if string in findings.witnesses and findings.satisfied:
             return margin
     doubtful = np.flatnonzero(~(margin > slack) & (margin < np.inf) & ~wrong)
-    if len(doubtful) and (symbols := strings(doubtful)).shape[1] > findings.covered:
+    if len(doubtful) and (symbols := strings(doubtful)).shape[1] > findings.replays.covered:
         _replay(findings, symbols, expected[doubtful])
         if (lost := ~np.isfinite(slack[doubtful])).any() and symbols.shape[1] <= findings.sought:
             _heed_twins(findings, symbols[lost], expected[doubtful][lost])
@@ -53,21 +53,22 @@ def judge(
 
 def _heed_twins(findings: Findings, symbols: Array, expected: Array) -> None:
     """Where rounding is amplified and a twin errs, so may a batch that no replay has tried."""
+    replays = findings.replays
     for scores in findings.problem.subject.nudged(symbols):
         for row in np.flatnonzero(mistakes(expected, scores))[:1].tolist():
-            if findings.allowance < np.inf:  # a proof may yet settle it
-                findings.crowded = min(findings.crowded, symbols.shape[1])
+            if replays.allowance < np.inf:  # a proof may yet settle it
+                replays.crowded = min(replays.crowded, symbols.shape[1])
             else:
                 findings.doubt(findings.problem.spell(symbols[row]), "rounding may turn the answer")
 
 
 def _replay(findings: Findings, symbols: Array, expected: Array) -> None:
     """Runs them whole in a batch, and then alone and in small ones, as far as allowed."""
-    problem = findings.problem
+    problem, replays = findings.problem, findings.replays
     subject, (count, length) = problem.subject, symbols.shape
-    if findings.merged or count > findings.allowance:
+    if replays.merged or count > replays.allowance:
         # A prefix that was merged away has rounding of its own, which no replay here would see.
-        findings.crowded = min(findings.crowded, length)
+        replays.crowded = min(replays.crowded, length)
     low, high = np.full(expected.shape, np.inf), np.full(expected.shape, -np.inf)
     together = np.resize(np.arange(count), max(count, _FEWEST))
 
@@ -87,8 +88,8 @@ def _replay(findings: Findings, symbols: Array, expected: Array) -> None:
     if run(together):
         return
     closest = np.argsort(margins(expected, np.stack([low, high])).min(0), kind="stable")
-    closest = np.sort(closest[: int(min(count, findings.allowance))])
-    findings.allowance -= len(closest)
+    closest = np.sort(closest[: int(min(count, replays.allowance))])
+    replays.allowance -= len(closest)
     for size in _SMALL:
         if any(map(run, np.resize(closest, (-(-len(closest) // size), size)))):
             return

@@ -32,7 +32,7 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
     """
     if root := root_for_kernels(findings, max_length):
         return root
-    problem = findings.problem
+    problem, replays = findings.problem, findings.replays
     level = Block.empty_string(findings, problem.subject.measured)
     size, seen, merges, pays = block_size(findings), set[Hashable](), _can_merge(findings), False
     doubts = False
@@ -40,8 +40,8 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
         level.judge()
         findings.reach(0)
     while level.length < min(max_length, findings.sought):
-        if merges and level.length < findings.crowded and _is_mostly_alike(level):
-            findings.crowded = level.length + 1  # so the twins are dropped, and a proof is tried
+        if merges and level.length < replays.crowded and _is_mostly_alike(level):
+            replays.crowded = level.length + 1  # so the twins are dropped, and a proof is tried
         level = level.pared()
         count = len(problem.key.mattering(level.positions)) * len(problem.alphabet)
         room = _MOST_VALUES // level.subject.width(level.states) if merges else 0
@@ -60,12 +60,12 @@ def last_level(findings: Findings, max_length: int) -> Block | None:
             doubts = doubts or (merges and block.has_doubts())
             parts.append(_unseen(block, seen) if merges else block)
         if (kept := sum(map(len, parts))) < count:
-            findings.merged = True
+            replays.merged = True
             findings.progress.note("prefixes with identical states were merged")
-        if doubts and findings.merged:
+        if doubts and replays.merged:
             # A doubt about a shorter string may recur after a longer prefix, which no replay saw.
-            settled = max(level.length + 1, findings.checked, findings.covered)
-            findings.crowded = min(findings.crowded, settled + 1)
+            settled = max(level.length + 1, findings.checked, replays.covered)
+            replays.crowded = min(replays.crowded, settled + 1)
         if not kept:
             return None
         level, pays = _joined(parts), kept <= 0.75 * count
@@ -78,7 +78,7 @@ def _can_merge(findings: Findings) -> bool:
     return (
         findings.problem.subject.merges
         and findings.problem.wanted == 1
-        and findings.allowance < np.inf
+        and findings.replays.allowance < np.inf
     )
 
 

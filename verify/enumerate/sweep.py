@@ -41,20 +41,18 @@ def _weights(network: Network | None) -> int:
 
 
 def sweep(level: Block, max_length: int, save: Callable[[], None]) -> None:
-    findings = level.findings
-    job = Job(findings.problem, findings.allowance, findings.merged, findings.covered)
     with ExitStack() as stack:
         try:
-            _Sweep(level, job, stack, save).run(max_length)
+            _Sweep(level, stack, save).run(max_length)
         except Lost as lost:
-            findings.notes.append(str(lost))
+            level.findings.notes.append(str(lost))
 
 
 class _Sweep:
-    def __init__(self, level: Block, job: Job, stack: ExitStack, save: Callable[[], None]) -> None:
+    def __init__(self, level: Block, stack: ExitStack, save: Callable[[], None]) -> None:
         findings = self.findings = level.findings
         problem = findings.problem
-        self.level, self.job, self.stack, self.save = level, job, stack, save
+        self.level, self.stack, self.save = level, stack, save
         self.symbols, bits = len(problem.alphabet), math.log2(len(problem.alphabet))
         self.progress, self.weights = findings.progress, _weights(problem.network)
         # One call of a kernel cannot be interrupted, so a large network gets shallower subtrees.
@@ -67,7 +65,7 @@ class _Sweep:
         problem = self.findings.problem
         resources, threaded = problem.resources, problem.network and problem.candidate.is_data
         count = (resources.workers or cores()) if threaded else 1
-        return self.stack.enter_context(workers(self.job, count, resources.scheduler))
+        return self.stack.enter_context(workers(Job(problem), count, resources.scheduler))
 
     def run(self, max_length: int) -> None:
         findings, level, spent = self.findings, self.level, 0.0
@@ -106,8 +104,8 @@ class _Sweep:
         def start() -> Iterator[Callable[[], Report]]:
             for roots in islice(self._roots(length, count), progress.done, None):
                 if first <= (end := int(min(last, findings.sought))):
-                    task = Task(roots, first, end, progress.band is not None, findings.crowded)
-                    yield pool.submit(Job.run, task)
+                    on_engine, replays = progress.band is not None, replace(findings.replays)
+                    yield pool.submit(Job.run, Task(roots, first, end, on_engine, replays))
 
         for number, wait in enumerate(pool.ahead(start()), progress.done):
             tick(f"enumerating lengths {first:,} to {last:,}: {number * count / total:.0%}")
@@ -115,7 +113,7 @@ class _Sweep:
                 return False
             if findings.sought < first:
                 break
-            if min(findings.shortest, findings.doubted, findings.crowded) > last:
+            if min(findings.shortest, findings.doubted, findings.replays.crowded) > last:
                 progress.done = number + 1
             self.save()
         return True
@@ -140,7 +138,7 @@ class _Sweep:
         for witness in report.witnesses:
             if len(witness.string) <= findings.sought:
                 findings.witnesses.setdefault(witness.string, witness)
-        findings.crowded = min(findings.crowded, report.crowded)
+        findings.replays.crowded = min(findings.replays.crowded, report.crowded)
         if report.doubted < findings.doubted:
             findings.doubted = report.doubted
             findings.notes += report.doubts

@@ -2,7 +2,7 @@
 
 import threading
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from hardwire.verify.enumerate.blocks import Block
 from hardwire.verify.enumerate.engines import Engine, engine_for
 from hardwire.verify.enumerate.judging import judge, sharpen
 from hardwire.verify.enumerate.merging import block_size
-from hardwire.verify.findings import Findings, Witness, margins
+from hardwire.verify.findings import Findings, Replays, Witness, margins
 from hardwire.verify.problem import Problem
 from hardwire.verify.progress import Audit
 from hardwire.verify.subjects.equations import Equations
@@ -31,7 +31,7 @@ class Task:
     first: int
     last: int
     on_engine: bool
-    crowded: float  # as in `Findings`
+    replays: Replays
 
 
 @dataclass
@@ -50,13 +50,11 @@ class Report:
 class Job:
     """What all tasks share. Its threads share the weights, and each has a machine of its own."""
 
-    def __init__(self, problem: Problem, allowance: float, merged: bool, covered: float) -> None:
-        """The last three are as in `Findings`."""
+    def __init__(self, problem: Problem) -> None:
         self._problem, self._mine = problem, threading.local()
-        self._settings = allowance, merged, covered
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Job, (self._problem, *self._settings)
+        return Job, (self._problem,)
 
     @cached_property
     def _engine(self) -> Engine | str:
@@ -74,9 +72,7 @@ class Job:
         if not hasattr(self._mine, "answers"):
             mine = self._mine.problem = self._problem.for_thread()
             self._mine.answers = Answers(mine.key, len(mine.alphabet))
-        findings, report = Findings(self._mine.problem), Report()
-        findings.allowance, findings.merged, findings.covered = self._settings
-        findings.crowded = task.crowded
+        findings, report = Findings(self._mine.problem, replays=replace(task.replays)), Report()
         engine = self._engine if task.on_engine else ""
         if isinstance(engine, str):
             report.remark = engine
@@ -88,7 +84,7 @@ class Job:
         else:
             _walk(findings, task)
         report.witnesses = sorted(findings.witnesses.values(), key=lambda w: len(w.string))
-        report.doubted, report.crowded = findings.doubted, findings.crowded
+        report.doubted, report.crowded = findings.doubted, findings.replays.crowded
         report.doubts = findings.notes
         return report
 
@@ -97,7 +93,7 @@ def _walk(findings: Findings, task: Task) -> None:
     """Runs all of it on the stock module."""
     subject, size = findings.problem.subject, block_size(findings)
     for begin in range(0, len(task.roots), size):
-        measured = subject if findings.crowded <= task.first else subject.measured
+        measured = subject if findings.replays.crowded <= task.first else subject.measured
         roots = Block.of(findings, measured, task.roots[begin : begin + size])
         roots.walk(task.first, task.last, size)
 
@@ -181,5 +177,5 @@ def _settle(findings: Findings, engine: Engine, picked: _Picked) -> None:
                 real = subject.whole(whole := strings[rows, :length])
                 # They stay in doubt whatever their margin there, but keep whether they had a slack.
                 doubt = np.maximum(slack[rows], np.finfo(float).max, dtype=float)
-                doubt = doubt if length < findings.crowded else np.full(len(rows), -np.inf)
+                doubt = doubt if length < findings.replays.crowded else np.full(len(rows), -np.inf)
                 judge(findings, whole.__getitem__, signs[rows], real, doubt)

@@ -184,7 +184,7 @@ def test_too_many_doubts_are_unknown_and_say_so(monkeypatch):
     real = Block.judge
 
     def judge(block, doubts=True):
-        if block.findings.allowance == np.inf and block.length > 10:
+        if block.findings.replays.allowance == np.inf and block.length > 10:
             raise hardwire.base.progress.OutOfTime
         return real(block, doubts)
 

@@ -25,6 +25,7 @@ from support.planted import (
     small_plan,
 )
 
+_APART = 199
 PATHS = {"kernels": {}, "threads": {"workers": 2}, "torch": {"device": "stock"}}
 
 
@@ -59,8 +60,14 @@ def test_a_fault_at_any_edge_is_found(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", ["kernels", "torch"])
 def test_a_fault_on_every_string_in_turn_is_found(path):
-    for string in strings_up_to("ab", LAST):
-        assert_found(string, **PATHS[path])
+    """Some twenty at a time, far enough apart that no task has too many for the kernels."""
+    strings = strings_up_to("ab", LAST)
+    for start in range(_APART):
+        faults = [tuple(string) for string in strings[start::_APART]]
+        verdict = enumerated(all_but(*faults), count=len(faults) + 1, **PATHS[path])
+        assert [string for string, _ in verdict.counterexamples] == faults
+        assert ("kernels" in runtime(verdict)) == (path == "kernels")
+        assert_found(faults[start % len(faults)], **PATHS[path])
 
 
 def test_going_straight_to_the_kernels_misses_nothing(monkeypatch):
