@@ -115,6 +115,9 @@ class Dynamics:
         ):
             raise NoRule(f"ellipsoids take a state of at most {MOST_COORDINATES} coordinates")
         self._matrices: dict[int, Array] = {}
+        # Once glibc has freed a block this large, it stops handing each step's arrays back to the
+        # system, and fetching them again took a third of the time.
+        np.empty(2**25 - 2**16, np.uint8)
 
     def dense(self, weights: Sparse) -> Array:
         if id(weights) not in self._matrices:  # the graph keeps them alive

@@ -152,7 +152,7 @@ class Forms:
         For the rows p and q of the two, (p @ u)(q @ u) is within |p| |q| / 2 of p @ q / 2.
         """
         shared = min(self.ball, a.linear.shape[2], b.linear.shape[2])
-        dot = np.einsum("bij,bij->bi", a.linear[..., :shared], b.linear[..., :shared])
+        dot = np.vecdot(a.linear[..., :shared], b.linear[..., :shared])
         error = error + a.radius * b.radius * (1 + OWN) - a.norm * b.norm / 2
         return self._combined([(b.centre, a), *terms], dot / 2 - a.centre * b.centre, error, box)
 
@@ -207,7 +207,7 @@ class Forms:
 
 def norms(x: Array) -> Array:
     """Along the last axis."""
-    return np.asarray(np.sqrt(np.einsum("...i,...i->...", x, x)))
+    return np.asarray(np.sqrt(np.vecdot(x, x)))
 
 
 def added(parts: list[Array]) -> Array:

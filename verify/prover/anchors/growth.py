@@ -14,7 +14,7 @@ from hardwire.verify.prover.anchors.samples import Samples
 from hardwire.verify.prover.anchors.trees import Branch, Forest, Tree
 from hardwire.verify.prover.anchors.trials import Trials
 
-_MOST_FORKS, _PATIENCE = 150, 1.4  # in the tree of one anchor
+_MOST_FORKS, _PATIENCE = 600, 1.4  # in the tree of one anchor
 _MOST_TRIES = 3
 _ASTRAY = 0.85  # a centre this far out in every anchor is not about to land
 _NARROW, _ROOM = 0.3, 0.7  # of the nearest anchor's size: a branch that gets its own, and that

@@ -1,6 +1,8 @@
 """States that the network really reaches, in float64, each with a string that leads to it."""
 
+from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit
@@ -11,11 +13,15 @@ from hardwire.networks.graph import Node, evaluate
 from hardwire.networks.sparse import Sparse
 from hardwire.verify.checker.answers import are_right
 from hardwire.verify.checker.domains.boxes import Box
+from hardwire.verify.checker.domains.forms import norms
 from hardwire.verify.checker.rules.anchors import Pair
 
 Word = tuple[int, ...]  # the numbers of symbols
 
 _WALKERS, _STEPS = 256, 24
+_PUSH = 1e-4
+_LEVELS = 6  # of grids, each twice as coarse as the last
+_COLUMNS = "states", "drifts", "positions", "lengths", "_parents", "_symbols"
 _GRID = 0.02  # of two samples that are nearer than about this, one is enough
 
 
@@ -65,9 +71,15 @@ class Samples:
         self._points, self._random = _Points(pair.dynamics.dense), np.random.default_rng(0)
         self.states = self._fed(pair.dynamics.initial[None], pair.dynamics.graph.before)
         self.positions, self.lengths, self._parents, self._symbols = np.zeros((4, 1), np.int64)
+        # Where small random pushes at each step would have moved each, as the errors of a tree do.
+        self.drifts: Array = np.zeros(self.states.shape, np.float32)
         self.distinct: list[int] = []  # those that are worth covering
         self.wrong: list[Word] = []  # strings on which the network seems to err
-        self._seen: set[bytes] = set()
+        self.count = 1  # the arrays have room for more
+        self._seen: list[set[int]] = [set() for _ in range(_LEVELS)]
+        self._unexplored: list[deque[int]] = [deque() for _ in range(_LEVELS)]  # the rarest first
+        self._walkers, self._words = np.zeros(_WALKERS, int), np.zeros((_WALKERS, _STEPS), int)
+        self._salt = self._random.integers(2**62, size=7)
         self._view = self._random.normal(size=(self.states.shape[1], 6)) / 6**0.5 / _GRID
 
     @property
@@ -125,51 +137,81 @@ class Samples:
         return are_right(self.pair.network, Box(logits, logits), demands)
 
     def simulate(self, rounds: int) -> None:
-        """Each walker repeats a short word, or reads at random. Most set out anew in each round."""
-        random, symbols = self._random, len(self.pair.alphabet)
-        at, words = np.zeros(_WALKERS, np.int64), np.zeros((_WALKERS, _STEPS), np.int64)
+        """Walks find the states that drift slowly, and exploring finds those that are rare."""
         for n in range(rounds):
             tick("sampling the network's states")
-            fresh = random.integers(symbols, size=words.shape)
-            periods = random.choice([1, 1, 2, 3, 4, 6, *[_STEPS] * 6], (_WALKERS, 1))
-            fresh = np.take_along_axis(fresh, np.arange(_STEPS) % periods, 1)
-            anew = np.arange(_WALKERS) >= (_WALKERS // 8 if n else 0)
-            words[anew], at[anew] = fresh[anew], random.choice(self.distinct or [0], anew.sum())
-            at[-_WALKERS // 8 :] = 0
-            at = self._walk(at, words)
             if self.wrong:
                 return
+            if n % 3:
+                self._explore()
+            else:
+                self._walk()
 
-    def _walk(self, at: Array, words: Array) -> Array:
-        """Gives the samples at which the walkers end. One that can go no further starts again."""
-        pair, first, found = self.pair, len(self.states), []
-        states, positions, lengths = self.states[at], self.positions[at], self.lengths[at]
+    def _walk(self) -> None:
+        """Each walker repeats a short word, or reads at random. Most set out anew each time."""
+        random, at, words = self._random, self._walkers, self._words
+        fresh = random.integers(len(self.pair.alphabet), size=words.shape)
+        periods = random.choice([1, 1, 2, 2, 3, 4, 6, *[_STEPS] * 3], (_WALKERS, 1))
+        fresh = np.take_along_axis(fresh, np.arange(_STEPS) % periods, 1)
+        anew = np.arange(_WALKERS) >= (_WALKERS // 4 if self.distinct else 0)
+        words[anew], at[anew] = fresh[anew], random.choice(self.distinct or [0], anew.sum())
+        at[-_WALKERS // 8 :] = 0
         for symbols in words.T:
-            states, lengths = self.step(states, pair.tokens[symbols]), lengths + 1
-            positions = np.array([*map(pair.after, positions.tolist(), symbols.tolist())])
-            going = np.array([pair.matters[p] for p in positions]) & (lengths <= self.max_length)
-            going &= (np.abs(states) <= self.dynamics.arithmetic.largest**0.5).all(1)
-            found.append([x[going] for x in (states, positions, lengths, at, symbols)])
-            at = going * (first + going.cumsum() - 1)
-            first += going.sum()
-            states[~going], positions[~going], lengths[~going] = self.states[0], 0, 0
-        old = self.states, self.positions, self.lengths, self._parents, self._symbols
-        new = np.arange(len(self.states), first)
-        self.states, self.positions, self.lengths, self._parents, self._symbols = map(
-            np.concatenate, zip(old, *found, strict=True)
-        )
+            at[:] = self._extend(at, symbols)
+
+    def _explore(self) -> None:
+        """Tries every symbol after the samples that were least like any before them."""
+        symbols = len(self.pair.alphabet)
+        for _ in range(_STEPS // 2):
+            at: list[int] = []
+            for queue in self._unexplored:
+                count = min(len(queue), max(1, 2 * _WALKERS // symbols) - len(at))
+                at += (queue.popleft() for _ in range(count))
+            if at:
+                self._extend(np.repeat(at, symbols), np.tile(range(symbols), len(at)))
+
+    def _extend(self, at: Array, symbols: Array) -> Array:
+        """Gives the sample that each symbol leads to, or the start where nothing more is asked."""
+        pair, count = self.pair, len(self.pair.alphabet)
+        moves, which = np.unique(self.positions[at] * count + symbols, return_inverse=True)
+        ends = [pair.after(*divmod(move, count)) for move in moves.tolist()]
+        positions, lengths = np.array(ends)[which], self.lengths[at] + 1
+        states, drifts = self.states[at], self.drifts[at]
+        pushes = self._random.random(states.shape, np.float32) - 0.5
+        twins = states + _PUSH * (drifts + pushes) / self.dynamics.scale(states)
+        states, twins = (self.step(x, pair.tokens[symbols]) for x in (states, twins))
+        drifts = (twins - states) * self.dynamics.scale(states) / _PUSH
+        drifts /= np.maximum(norms(drifts) / 100, 1)[:, None]
+        going = np.array([pair.matters[p] for p in ends])[which] & (lengths <= self.max_length)
+        going &= (np.abs(states) <= self.dynamics.arithmetic.largest**0.5).all(1)
+        new = np.arange(self.count, self.count + going.sum())
+        self.count += len(new)
+        found = states, drifts, positions, lengths, at, symbols
+        for name, part in zip(_COLUMNS, found, strict=True):
+            if len(column := getattr(self, name)) < self.count:
+                setattr(self, name, column := np.resize(column, (2 * self.count, *part.shape[1:])))
+            column[new] = part[going]
         self._note(new[self.lengths[new] >= self.min_length])
-        return at
+        return np.asarray(going * (self.count - len(new) + going.cumsum() - 1))
 
     def _note(self, new: Array) -> None:
         if not len(new):
             return
-        self._suspect(new[~self.is_right(self.states[new], self.positions[new])], ())
-        cells = np.floor(self.features(self.states[new]) @ self._view)
-        for sample, key in zip(new.tolist(), np.c_[cells, self.positions[new]], strict=True):
-            if key.tobytes() not in self._seen:
-                self._seen.add(key.tobytes())
-                self.distinct.append(sample)
+        views = self.features(self.states[new]) @ self._view
+        fresh = []
+        for level, seen in enumerate(self._seen):  # from the finest grid to the coarsest
+            cells = np.c_[np.floor(views / 2**level), self.positions[new]].astype(np.int64)
+            keys = dict(zip((cells @ self._salt).tolist(), range(len(new)), strict=True))
+            rows = [row for key, row in keys.items() if key not in seen]
+            seen.update(keys)
+            views, new = views[rows], new[rows]
+            fresh.append(new)
+        fresh.append(new[:0])
+        for queue, (finer, coarser) in zip(self._unexplored[::-1], pairwise(fresh), strict=True):
+            queue += sorted({*finer.tolist()} - {*coarser.tolist()})
+        if len(new := fresh[0]):
+            self.distinct += new.tolist()
+            self._suspect(new[~self.is_right(self.states[new], self.positions[new])], ())
 
     def _known(self, states: Array) -> dict[Node, Array]:
         values = self.dynamics.values

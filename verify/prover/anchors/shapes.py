@@ -6,12 +6,14 @@ from scipy.linalg.lapack import dtrtri
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.domains.ellipsoids import Regions
+from hardwire.verify.checker.domains.forms import norms
 from hardwire.verify.prover.anchors.cover import Patch, unpacked
 from hardwire.verify.prover.anchors.samples import Samples, Word
 
 _ROOMY = 1.5  # an anchor is this much larger than its samples need
 _AXES = 0.3  # each coordinate may move alone, by this much of its variance
 _BALL = 0.12  # and by this much of the mean variance
+_DRIFT = 0.5  # and by this much along the directions in which errors gather
 _PRIOR = 30  # its parent's shape counts for as much as this many samples
 _SHRINK = 4  # an anchor is at most this much smaller than its parent
 _SATURATED = 3.0
@@ -28,6 +30,9 @@ def fitted(samples: Samples, members: Array, parent: Patch | None) -> Patch:
     prior = _outline(parent) * np.outer(scale, scale) * _PRIOR / (_PRIOR + len(members))
     few = points[:: 1 + len(points) // (2 * _FEW)]
     weights = np.ones(len(few))
+    drifts = samples.drifts[members[:: 1 + len(points) // (2 * _FEW)]] * ~boxed
+    drifts = drifts / (norms(drifts)[:, None] + 1e-9)
+    prior = prior + _DRIFT * drifts.T @ drifts / len(few)
     for _ in range(3):  # weight moves to the outliers, as it does for the least enclosing ellipsoid
         weights /= weights.sum()
         middle = weights @ few

@@ -11,11 +11,11 @@ from hardwire.verify.prover.anchors import shapes
 from hardwire.verify.prover.anchors.cover import Cover, Patch, sizes, unpacked
 from hardwire.verify.prover.anchors.samples import Samples, Word
 
-_ERRORS = 0.25  # of an anchor's size. Past that, errors feed on errors and its tree grows large
+_ERRORS = 0.7  # of an anchor's size. Past that, errors feed on errors and its tree grows large
 _NARROW = 0.3  # of an anchor's size
 _DEPTH = 12
 _SMALLEST = 1e-4
-_STRICTER = 0.7
+_STRICTER = 0.45
 
 
 class Trials:
