@@ -25,7 +25,7 @@ Index = Annotated[int, Meta(ge=0, le=2**53)]
 Small = Annotated[int, Meta(ge=-(2**31), le=2**31)]
 
 
-class ConfigView(Struct, frozen=True, array_like=True, order=True):
+class ConfigView(Struct, frozen=True, array_like=True, order=True, gc=False):
     """A configuration. Its stack is the cells' words, bottom first, then `hand`."""
 
     state: str
@@ -33,7 +33,7 @@ class ConfigView(Struct, frozen=True, array_like=True, order=True):
     counters: tuple[tuple[Small, Small], ...]  # each is scale * register + shift
 
 
-class View(Struct, frozen=True, array_like=True):
+class View(Struct, frozen=True, array_like=True, gc=False):
     configs: tuple[ConfigView, ...]  # every configuration of the machine that is not doomed
     registers: tuple[Small, ...]  # clipped: `clip` is any value from there up, `-clip` any down
     top: Index  # the kind of the top cell
@@ -52,13 +52,13 @@ class CellKind(Struct, array_like=True):
     counts: bool = False  # see memory/stack.py
 
 
-class Edge(Struct, frozen=True, array_like=True):
+class Edge(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
     updates: tuple[tuple[Literal[0, 1], Small], ...]  # each register becomes keep * itself + add
     push: Index  # the kind that is pushed, or 0 for a pop
     targets: tuple[Index, ...]  # the next node, for each way that the registers and the top may go
 
 
-class Node(Struct, array_like=True):
+class Node(Struct, array_like=True, gc=False):
     view: Index
     first: Index  # no shorter string leads here
     early: bool  # and no longer one

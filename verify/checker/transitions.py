@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from functools import cache
+from itertools import repeat, starmap
 
 from hardwire.automata.semantics.interpreter import Configs, Interpreter
 from hardwire.verify.specification import Position, Question
@@ -29,17 +30,15 @@ class Transitions:
     def _row(self, point: int) -> tuple[int, ...]:
         """The point after each of the symbols."""
         configs, scope = self.points[point]
-        after, dead = self._after(configs), frozenset[object]()
+        after = self._after(configs)
         if self._doomed:
             for symbol, found in after.items():
                 after[symbol] = frozenset([c for c in found if c.state not in self._doomed])
-        number, within = self.number, self._within
-        return tuple(
-            [
-                number(after.get(symbol, dead), within.step(scope, symbol) if within else scope)
-                for symbol in self._symbols
-            ]
-        )
+        if within := self._within:
+            steps = ((after.get(s, frozenset()), within.step(scope, s)) for s in self._symbols)
+            return tuple(starmap(self.number, steps))
+        points = {symbol: self.number(found, scope) for symbol, found in after.items()}
+        return tuple(map(points.get, self._symbols, repeat(self.number(frozenset(), scope))))
 
     def _after(self, configs: Configs) -> dict[str, Configs]:
         """Where each symbol leads, though one on which no move applies may be left out.

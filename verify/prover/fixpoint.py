@@ -2,8 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-from contextlib import suppress
-from dataclasses import replace
 from functools import cache, reduce
 from itertools import compress, islice
 
@@ -49,6 +47,7 @@ class Closure:
         self._classes = [places[symbol] for symbol in goal.alike]
         self._tokens = np.array([self.stepper.tokens[symbol] for symbol in self.symbols], np.int64)
         self._entered: dict[int, int] = {}  # a symbol that leads into each node
+        self._groups: dict[Hashable, tuple[int, Box]] = {}  # how many die alike, and their hull
         self._edge_to = cache(lambda target: Edge((), 0, (target,)))
         self.table, self.nodes = Table(self.stepper, plan), self.invariant.nodes
         self.crowd = len(network.units) + len(self.alphabet) + 32 + plan.nodes_a_view
@@ -131,10 +130,12 @@ class Closure:
     def _twin_key(self, number: int) -> Hashable:
         """Equal for *twins*: nodes whose steps give the same boxes, at the same places."""
         node = self.nodes[number]
-        with suppress(Stuck, LimitError):  # raised again in its turn, once the node is judged
+        try:
             if self.successors.matters(node.view):
                 views = self.successors.row(node.view)
                 return self.stepper.signature(node), views, self._later(node)
+        except (Stuck, LimitError):
+            pass  # raised again in its turn, once the node is judged
         return number
 
     def _later(self, node: Node) -> int:
@@ -175,26 +176,38 @@ class Closure:
             self.edges.update(zip(fresh, made.tolist(), strict=True))
         for number in block:
             del self.pending[number]
-        self._record(block, [list(self.edges[key]) for key in keys], changed)
+        self._record(block, [self.edges[key].copy() for key in keys], changed)
 
     def _with_hulls(
         self, boxes: Batch, numbers: list[int], after: Array, later: Array, steps: Array
     ) -> Batch:
-        """Adds the hull of each large group that dies alike, and gives it their fatal `steps`."""
+        """Adds the hull of each large group that dies alike, and gives it their fatal `steps`.
+
+        A group takes in the nodes of earlier blocks, so that it ends as the checker will have it.
+        """
         views, groups = self.invariant.views, defaultdict(list)
         dead = [view for view in np.unique(after).tolist() if not views[view].configs]
         fatal = np.isin(after, dead)
         endings = np.column_stack([later, np.where(fatal, after, -1)])
-        for row, number in enumerate(numbers):
-            groups[self._entered.get(number), endings[row].tobytes()].append(row)
-        (lo, hi), lows, highs = boxes.part, list[Array](), list[Array]()
-        for rows in groups.values():
-            if len(rows) >= MANY:
-                own = (len(lo) + len(lows)) * len(self.symbols) + np.arange(len(self.symbols))
+        for row in np.flatnonzero(fatal.any(1)).tolist():
+            groups[self._entered.get(numbers[row]), endings[row].tobytes()].append(row)
+        hulls, count = list[Box](), len(self.symbols)
+        for key, rows in groups.items():
+            new = boxes.rows(np.array(rows)).hull().base
+            size, old = self._groups.get(key, (0, new))
+            hull = Box(np.minimum(old.lo, new.lo), np.maximum(old.hi, new.hi))
+            self._groups[key] = size + len(rows), hull
+            if size + len(rows) >= MANY:
+                own = (len(boxes) + len(hulls)) * count + np.arange(count)
                 steps[rows] = np.where(fatal[rows], own, steps[rows])
-                lows.append(lo[rows].min(0))
-                highs.append(hi[rows].max(0))
-        return replace(boxes, part=Box(np.vstack([lo, *lows]), np.vstack([hi, *highs])))
+                hulls.append(hull)
+        if not hulls:
+            return boxes
+        added = Box(*map(np.array, zip(*hulls, strict=True)))
+        differs = ((added.lo != boxes.base.lo) | (added.hi != boxes.base.hi)).any(0)
+        columns = np.union1d(boxes.columns, np.flatnonzero(differs))
+        ends = zip(boxes.dense(columns), added.at(slice(None), columns), strict=True)
+        return Batch(boxes.base, columns, Box(*map(np.vstack, ends)))
 
     def _record(self, block: list[int], edges: list[list[Edge]], changed: list[int]) -> None:
         for number, row in zip(block, edges, strict=True):

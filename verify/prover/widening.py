@@ -15,6 +15,7 @@ from hardwire.verify.prover.plan import Plan
 # A view's number, and the length of the string if that is below the least one claimed, else -1.
 Place = tuple[int, int]
 
+_JOINS = np.minimum, np.maximum
 _KEYED_RANGE = 4  # cells past this size share a key, and are widened without bound if they grow
 _SQUASHED = ("tanh", "sigmoid", "multiply", "blend")  # a guess at the units that stay within 1
 _SLACK = 2.0**-40  # the checker adds in another order, so it may differ in the last bits
@@ -27,6 +28,12 @@ def with_slack(box: Box) -> Box:
         loose = end != np.floor(end)
         end[loose] += sign * (np.abs(end[loose]) + 1) * _SLACK
     return wider
+
+
+def _listed(values: Array) -> list[float]:
+    """As `tolist`, with one object for each different number: a proof repeats a few."""
+    different, copies = np.unique(values, return_inverse=True)
+    return list(different.astype(object)[copies].tolist())
 
 
 class Table:
@@ -64,14 +71,11 @@ class Table:
         fresh = (numbers >= known)[:, None]
         order = np.argsort(rows, kind="stable")
         starts = np.searchsorted(rows[order], np.arange(len(numbers)))
-        new = Box(
-            np.minimum(
-                np.where(fresh, np.inf, old.lo), np.minimum.reduceat(given.lo[order], starts)
-            ),
-            np.maximum(
-                np.where(fresh, -np.inf, old.hi), np.maximum.reduceat(given.hi[order], starts)
-            ),
+        ends = (
+            join(np.where(fresh, nothing, own), join.reduceat(end[order], starts))
+            for join, nothing, own, end in zip(_JOINS, (np.inf, -np.inf), old, given, strict=True)
         )
+        new = Box(*ends)
 
         changed = np.flatnonzero(fresh[:, 0] | ~new.within(old).all(1))
         joins = np.array([self._joins[number] for number in numbers[changed].tolist()], np.int64)[
@@ -81,7 +85,7 @@ class Table:
         new = self._widened(old.at(changed), new.at(changed), joins, columns)
         differs = (new.lo != rest.lo[columns]) | (new.hi != rest.hi[columns])
         at = np.broadcast_to(columns, differs.shape)[differs].tolist()
-        lo, hi = (end[differs].clip(-UNBOUNDED, UNBOUNDED).tolist() for end in new)
+        lo, hi = (_listed(end[differs].clip(-UNBOUNDED, UNBOUNDED)) for end in new)
         spans = starmap(slice, pairwise([0, *differs.sum(1).cumsum().tolist()]))
         for number, span in zip(numbers[changed].tolist(), spans, strict=True):
             node = self.nodes[number]

@@ -185,3 +185,36 @@ def test_every_target_of_a_pop_is_checked():
                 else:
                     assert any(step.target is nodes[-1] for step in checker.unsettled_steps())
         node.edges[place] = edge
+
+
+def test_nodes_are_twins_whatever_their_states_are_called():
+    machine = hardwire.ngram("abcabacbbccaacb", 3, characters=True)
+    setting = goal(hardwire.compile(machine, "relu"), machine)
+    checker = NodeChecker(proof := close(setting, Plan()).invariant, setting)
+    checker.check()
+    stepped = {step.node.view for step in checker.unsettled_steps()}
+    assert len(stepped) < len(proof.views) / 2
+
+
+def test_nodes_with_different_top_cells_are_no_twins():
+    machine = hardwire.load("example:dyck2")
+    setting = goal(hardwire.compile(machine, "stack-rnn"), machine)
+    checker = NodeChecker(proof := close(setting, Plan()).invariant, setting)
+    inputs = [
+        {(checker.stepper.signature(s.node), proof.views[s.node.view].top, s.symbol) for s in steps}
+        for steps in (checker.steps(), checker.unsettled_steps())
+    ]
+    assert inputs[0] == inputs[1]
+
+
+def test_the_provers_hulls_are_the_checkers():
+    moves = "q -> q on a{0} do push s{0}\nq -> q on b{0} if top == s{0} do pop\n"
+    head = "pda d\nalphabet a0 a1 a2 a3 b0 b1 b2 b3\ndepth 4\nstart q\naccept q if empty\n"
+    machine = hardwire.parse(head + "".join(map(moves.format, range(4))))
+    setting = goal(hardwire.compile(machine, "lstm"), machine)
+    proof = close(setting, Plan(pools_dead=True, hulls=True)).invariant
+    checker = NodeChecker(proof, setting)
+    checker.check()
+    steps = checker.unsettled_steps()
+    assert proof.max_length is None
+    assert sum(not proof.views[step.target.view].configs for step in steps) < 100

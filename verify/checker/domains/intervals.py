@@ -48,9 +48,11 @@ class Sums:
 
     def cut(self, rows: Array, columns: Array) -> list[Any]:
         """`parts`, for some sums and some inputs alone."""
-        return [part[rows][:, columns] for part in self.small] or _parts(
-            self.matrix[rows][:, columns]
-        )
+        if self.small:
+            return [part[rows][:, columns] for part in self.small]
+        parts = _parts(cut := self.matrix[rows][:, columns])
+        is_full = 8 * cut.nnz > len(rows) * len(columns)
+        return [part.toarray() for part in parts] if is_full else parts
 
 
 def quantum_of(x: Array) -> Array:

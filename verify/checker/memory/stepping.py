@@ -59,18 +59,19 @@ class Stepper:
         return boxes
 
     def boxes(self, nodes: Sequence[Node]) -> Batch:
-        _, firsts, copies = np.unique(list(map(id, nodes)), return_index=True, return_inverse=True)
+        ids = np.fromiter(map(id, nodes), np.uint64)
+        _, firsts, copies = np.unique(ids, return_index=True, return_inverse=True)
         nodes = [nodes[first] for first in firsts.tolist()]
         ats = [node.at for node in nodes]
         at = np.fromiter(chain.from_iterable(ats), np.int64)
         given = np.bincount(at, minlength=len(self.rest.lo)) > 0
         columns, places = np.flatnonzero(given), np.cumsum(given)[at] - 1
-        rows = np.repeat(np.arange(len(nodes)), list(map(len, ats)))
+        places += np.repeat(np.arange(len(nodes)) * len(columns), list(map(len, ats)))
         ends = [node.lo for node in nodes], [node.hi for node in nodes]
+        values = _box(*(np.fromiter(chain.from_iterable(x), np.float64, len(at)) for x in ends))
         part = Box(*(np.tile(end[columns], (len(nodes), 1)) for end in self.rest))
-        part.lo[rows, places], part.hi[rows, places] = _box(
-            *(np.fromiter(chain.from_iterable(end), np.float64, len(at)) for end in ends)
-        )
+        part.lo.put(places, values.lo)
+        part.hi.put(places, values.hi)
         return Batch(self.rest, columns, part.at(copies))
 
     def hull(self, nodes: Sequence[Node]) -> Node:
@@ -83,7 +84,7 @@ class Stepper:
 
     def signature(self, node: Node) -> bytes:
         """Equal only for boxes that differ by exchanging coordinates that act alike."""
-        classes = [self._classes[at] for at in node.at]
+        classes = map(self._classes.__getitem__, node.at)
         return msgspec.msgpack.encode(sorted(zip(classes, node.lo, node.hi, strict=True)))
 
     @cached_property

@@ -1,8 +1,9 @@
 """The machine's side of an invariant's edges: each leads where the interpreter does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hardwire.base.names import quote
 from hardwire.verify.checker.certificate import Edge, Invariant, Rejected
@@ -11,13 +12,18 @@ from hardwire.verify.checker.views import NO_REGISTERS, Case, Updates, Views, up
 
 # With registers in the case, the symbol leads by the edge into each node of those numbers.
 Branch = tuple[Case, str, Edge, tuple[int, ...]]
+Pairs = tuple[tuple[str, Edge], ...]  # branches that touch no memory, by their symbols and edges
 
 
-class Fan(NamedTuple):
+def plain(pairs: Iterable[tuple[str, Edge]]) -> tuple[Branch, ...]:
+    return tuple([(NO_REGISTERS, symbol, edge, edge.targets) for symbol, edge in pairs])
+
+
+class Fan(Struct, frozen=True):
     """All the branches from a node. They are what is left for the network to follow."""
 
     branches: tuple[Branch, ...]
-    fatal: tuple[Branch, ...]  # more of them, which touch no memory and leave the machine dead
+    fatal: Pairs  # more of them, which leave the machine dead
     targets: dict[int, str]  # each node that they lead into, and a symbol that leads there
 
 
@@ -33,21 +39,25 @@ class Fans:
         row = views.transitions.row(views.point(view)) if views.are_points else ()
         after, points = dict(zip(self._symbols, row, strict=False)), views.transitions.points
         branches: list[Branch] = []
-        fatal: list[Branch] = []
-        for symbol, edge in dict.fromkeys(zip(symbols, edges, strict=True)):
-            if symbol in after and after[symbol] == self._lands(edge.targets):
-                branch = NO_REGISTERS, symbol, edge, edge.targets
-                (branches if points[after[symbol]][0] else fatal).append(branch)
+        fatal, targets = [], {}
+        for pair in dict.fromkeys(zip(symbols, edges, strict=True)):
+            symbol, edge = pair
+            if (point := after.get(symbol)) is not None and point == self._lands(edge.targets):
+                targets[edge.targets[0]] = symbol
+                if points[point][0]:
+                    branches.append((NO_REGISTERS, symbol, edge, edge.targets))
+                else:
+                    fatal.append(pair)
                 continue
             listed = tuple([nodes[target].view for target in edge.targets])
             for case, places in self._successors(view, symbol, edge.updates, edge.push, listed):
                 branches.append((case, symbol, edge, tuple([edge.targets[n] for n in places])))
-        targets = {n: branch[1] for branch in branches + fatal for n in branch[3]}
+                targets.update(dict.fromkeys(branches[-1][3], symbol))
         return Fan(tuple(branches), tuple(fatal), targets)
 
     def _point_of(self, targets: tuple[int, ...]) -> int | None:
-        node = self._invariant.nodes[targets[0]] if len(targets) == 1 else None
-        return self._views.point(node.view) if node else None
+        nodes = self._invariant.nodes
+        return self._views.point(nodes[targets[0]].view) if len(targets) == 1 else None
 
     def _successors_of(
         self, source: int, symbol: str, updates: Updates, push: int, targets: tuple[int, ...]

@@ -5,9 +5,9 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from hardwire.automata.semantics.interpreter import EMPTY, OutOfSight
 from hardwire.base.names import quote
@@ -17,7 +17,7 @@ from hardwire.verify.checker.domains.boxes import Batch
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.memory import drift
 from hardwire.verify.checker.memory.kinds import stepper_for
-from hardwire.verify.checker.rules.fans import Branch, Fan, Fans
+from hardwire.verify.checker.rules.fans import Branch, Fan, Fans, Pairs, plain
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.rules.wellformed import check_form
 from hardwire.verify.checker.setting import Setting
@@ -26,7 +26,7 @@ from hardwire.verify.checker.views import Case, Views
 MANY = 16  # nodes, for which it is worth trying their hull first
 
 
-class Step(NamedTuple):
+class Step(Struct, frozen=True):
     """One obligation: from `node`, with registers in `case`, `symbol` leads into `target`."""
 
     node: Node
@@ -102,16 +102,17 @@ class NodeChecker(Checker[Invariant]):
         """Every step that the network must make, once the machine's side of it has been checked."""
         for number, fan in self._fanned(self.machine.alphabet):
             node, nodes = self.proof.nodes[number], self.proof.nodes
-            for case, symbol, edge, targets in fan.branches + fan.fatal:
+            for case, symbol, edge, targets in fan.branches + plain(fan.fatal):
                 yield from (Step(node, case, symbol, edge, nodes[target]) for target in targets)
 
     def _fanned(self, symbols: Sequence[str]) -> Iterator[tuple[int, Fan]]:
         nodes = self.proof.nodes
         fan_of = cache(lambda view, *edges: self._fans.checked(view, symbols, edges))
         for number, node in enumerate(nodes):
+            if number % 64 == 0:
+                tick("checking the proof")
             if node.first >= self.length or not self._matters(node.view):
                 continue
-            tick("checking the proof")
             if len(node.edges) != len(symbols):
                 raise Rejected(f"an edge is missing in {self.where(node)}")
             fan, later = fan_of(node.view, *node.edges), node.first + 1
@@ -129,7 +130,7 @@ class NodeChecker(Checker[Invariant]):
         """
         nodes, stepped = self.proof.nodes, set()
         entered: dict[int, str] = {}
-        groups: dict[tuple[Hashable, tuple[Branch, ...]], list[Node]] = defaultdict(list)
+        groups: dict[tuple[Hashable, Pairs], list[Node]] = defaultdict(list)
         distinct = cache(self._with_distinct_boxes)
 
         def steps(sources: Iterable[Node], branches: Sequence[Branch]) -> Iterator[Step]:
@@ -140,12 +141,15 @@ class NodeChecker(Checker[Invariant]):
 
         for number, fan in self._fanned(self._alike):
             node = nodes[number]
-            if (twins := (self.stepper.signature(node), id(fan))) not in stepped:
+            top = self.proof.views[node.view].top  # all else that a step reads is in the box
+            twins = self.stepper.signature(node), top, fan.branches, fan.fatal
+            if twins not in stepped:
                 stepped.add(twins)
                 entered.update(fan.targets)
                 groups[entered.get(number), fan.fatal].append(node)
                 yield from steps([node], fan.branches)
-        for (_, fatal), group in groups.items():
+        for (_, pairs), group in groups.items():
+            fatal = plain(pairs)
             if fatal and len(group) >= MANY:
                 with suppress(Rejected, MayOverflow):
                     self._check_all(steps([self.stepper.hull(group)], fatal))

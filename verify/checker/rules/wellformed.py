@@ -61,27 +61,32 @@ def check_form(invariant: Invariant, setting: Setting) -> None:
         require(all(below < len(kinds) for below in kind.under), "a kind of cell is missing")
         require(not (kind.word and machine.is_finite), "a finite machine's stack is not in hand")
 
-    states = set(machine.states)
-    for view in invariant.views:
-        require(all(held.state in states for held in view.configs), "a view names no state")
-        sizes = {len(view.registers), *(len(held.counters) for held in view.configs)}
-        require(sizes == {len(machine.counters)}, "a view has the wrong number of counters")
-        require(len(view.configs) <= 1 or not machine.counters, "a view has two sets of counters")
-        require(all(abs(r) <= invariant.clip for r in view.registers), "a view is not clipped")
-        require(view.top < len(kinds), "a kind of cell is missing")
+    views, nodes, counters = invariant.views, invariant.nodes, len(machine.counters)
+    configs = [held for view in views for held in view.configs]
+    require({held.state for held in configs} <= set(machine.states), "a view names no state")
+    registers = {view.registers for view in views}
+    sizes = {*map(len, registers), *(len(held.counters) for held in configs)}
+    require(sizes <= {counters}, "a view has the wrong number of counters")
+    single = not counters or all(len(view.configs) <= 1 for view in views)
+    require(single, "a view has two sets of counters")
+    require(all(abs(r) <= invariant.clip for r in chain(*registers)), "a view is not clipped")
+    require(all(view.top < len(kinds) for view in views), "a kind of cell is missing")
 
-    require(invariant.nodes, "it has no nodes")
-    for node in invariant.nodes:
-        require(node.view < len(invariant.views), "a view is missing")
-        require(
-            len(set(node.at)) == len(node.at) == len(node.lo) == len(node.hi), "a box is ragged"
-        )
-        require(max(node.at, default=0) < width, "a box has the wrong size")
-    for edge in set(chain.from_iterable(node.edges for node in invariant.nodes)):
-        require(max(edge.targets, default=0) < len(invariant.nodes), "a node is missing")
-        require(edge.push < len(kinds), "a kind of cell is missing")
-        require(len(edge.updates) == len(machine.counters), "an edge has the wrong registers")
-        require(keeps_stride(edge.updates, invariant, machine), "a stride is too long")
+    require(nodes, "it has no nodes")
+    require(all(node.view < len(views) for node in nodes), "a view is missing")
+    even = (len(set(node.at)) == len(node.at) == len(node.lo) == len(node.hi) for node in nodes)
+    require(all(even), "a box is ragged")
+    require(_greatest(node.at for node in nodes) < width, "a box has the wrong size")
+    edges = set(chain.from_iterable(node.edges for node in nodes))
+    require(_greatest(edge.targets for edge in edges) < len(nodes), "a node is missing")
+    require(all(edge.push < len(kinds) for edge in edges), "a kind of cell is missing")
+    for updates in {edge.updates for edge in edges}:
+        require(len(updates) == counters, "an edge has the wrong registers")
+        require(keeps_stride(updates, invariant, machine), "a stride is too long")
+
+
+def _greatest(lists: Iterable[Iterable[int]]) -> int:
+    return max(set(chain.from_iterable(lists)), default=0)
 
 
 def keeps_stride(
