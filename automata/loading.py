@@ -23,6 +23,7 @@ from hardwire.automata.machine import Machine
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.automata.spec.printer import format_machine
 from hardwire.base import limits
+from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place, suggestion
 from hardwire.base.files import PathLike, read_text, write_text
 
@@ -87,6 +88,7 @@ def _text(source: str) -> tuple[str, str]:
     return text, _suffix(source[: -len(suffix)])
 
 
+@uncollected()
 def load_machine(path: PathLike, reading: Reading | None = None) -> Machine:
     """A file with any other extension than `_READERS` lists is a machine file."""
     source, reading = os.fspath(path), reading or Reading()

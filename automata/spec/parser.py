@@ -27,7 +27,7 @@ from hardwire.automata.moves import (
 from hardwire.automata.spec.patterns import pattern_machine
 from hardwire.automata.spec.rules import read_rules
 from hardwire.automata.spec.shapes import leaves
-from hardwire.automata.spec.syntax import Statement, statements
+from hardwire.automata.spec.syntax import Statement, require_few_states, statements
 from hardwire.base import limits
 from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place, suggestion
@@ -63,14 +63,10 @@ class _Reader:
         self.kind, self.name = self._header(next(lines, None))
         self.declared: dict[str, list[Statement]] = defaultdict(list)
         self.move_lines: list[Statement] = []
-        moved: set[str] = set()  # so that a file with too many states is not read to its end
+        require_few_states(text, source)
         for line in lines:
             if line.is_move:
                 self.move_lines.append(line)
-                for token in line.lead:
-                    moved.add(token.value.strip('"'))
-                if len(moved) > limits.STATES.most:
-                    limits.STATES.check(len(moved), line.place)
             else:
                 self._declare(line)
         self.alphabet = self._names("alphabet", required=self.kind != "regex")

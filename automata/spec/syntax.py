@@ -8,6 +8,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
+import regex
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 
 from hardwire.automata.spec.shapes import Shapes
@@ -29,6 +30,8 @@ _SPOKEN = {
 }
 _RATIO = re.compile(r"([0-9]{1,40})\s*/\s*([0-9]{1,40})")
 _DECIMAL = re.compile(r"([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_PLAIN_NAME = r'(?|(\w++)|"([^"\\]*+)")'  # one with no escape, so that it has one spelling
+_MOVE = regex.compile(rf"\s*{_PLAIN_NAME}\s*->\s*{_PLAIN_NAME}\s*on\b")
 
 
 class Statement(NamedTuple):
@@ -109,6 +112,17 @@ class _KeepReserved:
 
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         return stream
+
+
+def require_few_states(text: str, source: str) -> None:
+    """Refuses at a glance what `Machine` would refuse only once the whole file had been parsed."""
+    if 2 * text.count("->") > limits.STATES.most:
+        moved: set[str] = set()
+        for number, line in enumerate(split_lines(text), 1):
+            if move := _MOVE.match(line):
+                moved.update(move.groups())
+                if len(moved) > limits.STATES.most:
+                    limits.STATES.check(len(moved), Place(source, number, 0, line))
 
 
 def statements(text: str, source: str) -> Iterator[Statement]:

@@ -133,3 +133,12 @@ def test_too_many_states_are_refused_before_the_rest_is_read(monkeypatch):
     with pytest.raises(limits.LimitError, match="too many states: 11") as error:
         hardwire.parse(f"dfa m\nalphabet a\nstart q0\n{moves}$ is no statement")
     assert error.value.places[0].line == 13
+
+
+def test_as_many_states_as_the_limit_are_read_however_they_are_spelled(monkeypatch):
+    monkeypatch.setattr(limits, "STATES", limits.Limit(10, "states"))
+    moves = "".join(f'q{n}->"q{(n + 1) % 10}"on a\n"\\u0071{n}" -> q0 on b\n' for n in range(10))
+    text = f"dfa m\nalphabet a b\nstart q0\n# r -> s on a\n{moves}"
+    assert len(hardwire.parse(text).states) == 10
+    with pytest.raises(limits.LimitError, match="too many states: 11"):
+        hardwire.parse(text.replace('"\\u00719" -> q0', '"\\u00719" -> "\\u0072"'))
