@@ -20,7 +20,6 @@ from hardwire.automata.formats.visibly import add_implicit_calls, frame
 from hardwire.automata.machine import Machine
 from hardwire.automata.moves import Accept
 from hardwire.automata.spec.parser import parse_machine
-from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.names import quote
 
@@ -32,7 +31,6 @@ _OUTPUT_NOTE = re.compile(rf"(output (?:{QUOTED.pattern}|\S+))(.*)")
 _LOOKS = ("shape", "style", "color", "fillcolor")
 
 
-@uncollected()
 def read_dot(text: str, source: str, reading: Reading) -> Machine:
     graph, drawing = parse_dot(text, source), Drawing(source, reading)
     if add_toolkit_drawing(graph, drawing):
