@@ -49,18 +49,22 @@ class Kernels:
         while True:
             logits, gaps, peak = tree.run(plan := tree.plan, roots, rows)
             scores, gaps = self._scores(logits, len(roots)), self._rounding.trusted(gaps)
-            growth = self._growth.factors(tree.depth, peak)[:, plan.steps, None]
+            factors = self._growth.factors(tree.depth, peak)
+            growth, least = factors[:, plan.steps, None], np.abs(scores).min((1, 2))
             # The greatest gap of any root serves for all, unless it leaves a score in doubt.
             slack = self._slack(growth, gaps.max(1, keepdims=True)[plan.nearest])
-            close = np.flatnonzero(~(np.abs(scores).min((1, 2)) > slack[:, 0]))
+            close = np.flatnonzero(~(least > slack[:, 0]))
             if not len(close):
                 return scores, slack
             slack = slack.repeat(len(roots), 1)
             slack[close] = self._slack(growth[:, close], gaps[plan.nearest[close]])
             if (np.abs(scores[close]).min(1) > slack[close])[plan.steps[close] > 0].all():
                 return scores, slack
+            # How many steps of the worst case each ending's score leaves room for.
+            worst = np.maximum.accumulate(self._slack(factors[:, 1:], gaps.max()))
+            room = (least[:, None] > _AHEAD * worst).sum(1)
             near = ~(np.abs(scores).min(1) > _AHEAD * slack).all(1)
-            tree.measure_towards(plan, near & (plan.steps > 0))
+            tree.measure_within(np.where(near, np.minimum(room, plan.steps - 1), tree.depth))
 
     def _slack(self, growth: Array, gaps: Array) -> Array:
         """From `Growth.factors` for each ending, and the gaps from which it grows."""

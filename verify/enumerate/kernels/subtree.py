@@ -91,10 +91,15 @@ class Subtree:
         )
         return every[:, :-1], every[:, -1]
 
-    def measure_towards(self, plan: Plan, endings: Array) -> None:
-        """Takes the second twin a step nearer to each of those. Threads may do so at once."""
-        opened = self.plan.opened | plan.opened
-        opened[plan.measured[plan.nearest[endings]]] = True
+    def measure_within(self, steps: Array) -> None:
+        """Takes the second twin to within that many steps of each ending.
+
+        Threads may do so at once. One whose change is lost meets its doubt again, and repeats it.
+        """
+        opened, above = self.plan.opened.copy(), np.arange(len(steps)) + 1
+        for distance in range(self.depth):
+            above = np.maximum(above - 1, 0) // self._size
+            opened[above[steps <= distance]] = True
         self.plan = self._planned(opened)
 
     def _planned(self, opened: Array) -> Plan:
