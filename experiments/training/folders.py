@@ -10,12 +10,8 @@ import msgspec
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.files import (
-    PathLike,
-    read_text,
-    split_lines,
-)
-from hardwire.base.names import sorted_values, unquote
+from hardwire.base.files import PathLike, read_text, split_lines
+from hardwire.base.names import quote, sorted_values, unquote
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.base.tokens import parse_tokens, split_tokens
@@ -124,6 +120,11 @@ def _alphabet(lines: Sequence[tuple[Place, str]]) -> list[str]:
         cause = "no line has two symbols with a space between them, so the alphabet is unclear"
         raise HardwireError(cause, file, hint="give --alphabet")
     limits.SYMBOLS.check(len(symbols), file)
+    # Left by padding, or by a terminal's colours. Alone, such a character may be a symbol.
+    for symbol in sorted(s for s in symbols if len(s) > 1 and ("\0" in s or "\x1b" in s)):
+        place = next(place for place, text in lines if symbol in split_tokens(text))
+        hint = "remove it, or if it belongs to the symbol, give --alphabet"
+        raise HardwireError(f"{quote(symbol[:40])} holds a control character", place, hint=hint)
     return sorted(symbols)
 
 

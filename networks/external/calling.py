@@ -117,7 +117,9 @@ def dtype_of(tensor: Tensor) -> str:
 
 
 def first_line(error: BaseException) -> str:
-    return next(iter(str(error).strip().splitlines()), "")[:300]
+    """With the second line, if the first ends in a colon."""
+    first, second, *_ = *str(error).strip().splitlines(), "", ""
+    return (f"{first} {second.strip()}" if first.endswith(":") else first)[:300]
 
 
 def twice(run: Callable[[], Tensor], source: str) -> Tensor:

@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import torch
 from torch import Tensor
 
-from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
 from hardwire.base.extras import needing
-from hardwire.base.files import read_text
 from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.module import Module
 from hardwire.networks.external.tokenizing import Vocabulary
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.description import Description
+from hardwire.networks.io.json_files import read_json
 from hardwire.networks.io.settings import Settings
 
 # By how the name of the model's class ends.
@@ -46,6 +44,7 @@ class Pretrained(Module):
             tokenizer = None
             if any(Path(folder, name).exists() for name in _TOKENIZERS):
                 tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **_SAFELY)
+                tokenizer("")  # it does not look at some of its settings until it is called
         # `transformers` would go on, with random weights in place of those that are missing.
         if missing := info["missing_keys"]:
             raise HardwireError(f"the weights lack {listing(sorted(missing))}", Place(folder))
@@ -111,12 +110,8 @@ def _kind(folder: str) -> str:
 
 
 def _settings(folder: str, name: str) -> dict[str, Any]:
-    if not os.path.exists(path := os.path.join(folder, name)):
-        return {}
-    try:
-        return msgspec.json.decode(read_text(path, limits.MACHINE_BYTES), type=dict)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise HardwireError(f"not a JSON object: {error}", Place(path)) from None
+    path = os.path.join(folder, name)
+    return read_json(path, dict) if os.path.exists(path) else {}
 
 
 @contextmanager

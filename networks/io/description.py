@@ -1,16 +1,15 @@
 """What a checkpoint cannot say about itself: the keys of a `--describe` file."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Annotated, Any, Literal
 
 import msgspec
 
-from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, read_text
+from hardwire.base.files import PathLike
 from hardwire.networks.heads import head_named
+from hardwire.networks.io.json_files import read_json
 from hardwire.networks.metadata import Wiring
 
 OutputKind = Literal["logit", "probability", "log-probability"]
@@ -65,8 +64,7 @@ def is_under(name: str, prefix: str) -> bool:
 def described_keys(given: PathLike | Mapping[str, Any] | None, **shorthands: Any) -> dict[str, Any]:
     """The keys of a JSON file or of a mapping. Shorthands that are not None win."""
     if not isinstance(given, Mapping | None):
-        with _naming(given):
-            given = msgspec.json.decode(read_text(given, limits.MACHINE_BYTES), type=dict)
+        given = read_json(given, dict, "a bad description")
     return {
         **(given or {}),
         **{key: value for key, value in shorthands.items() if value is not None},
@@ -78,19 +76,14 @@ def describe(
     alphabet: Sequence[str] | None = None,
     **shorthands: Any,
 ) -> Description:
-    with _naming(source := "description" if isinstance(given, Mapping | None) else given):
-        keys = described_keys(given, **shorthands)
+    source = "description" if isinstance(given, Mapping | None) else str(given)
+    keys = described_keys(given, **shorthands)
+    try:
         description = msgspec.convert(keys, Description)
         symbols = msgspec.convert(alphabet and list(alphabet), tuple[str, ...] | None)
-    head_named(description.head, Place(str(source)))
+    except (msgspec.ValidationError, RecursionError) as error:
+        hint = f"the keys are: {', '.join(sorted(Description.__struct_fields__))}"
+        raise HardwireError(f"a bad description: {error}", Place(source), hint=hint) from None
+    head_named(description.head, Place(source))
     vars(description).update(said=[key for key in keys if keys[key] is not None], symbols=symbols)
     return description
-
-
-@contextmanager
-def _naming(source: PathLike) -> Iterator[None]:
-    try:
-        yield
-    except (msgspec.DecodeError, RecursionError) as error:
-        hint = f"the keys are: {', '.join(sorted(Description.__struct_fields__))}"
-        raise HardwireError(f"a bad description: {error}", Place(str(source)), hint=hint) from None

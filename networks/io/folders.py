@@ -4,19 +4,20 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.files import PathLike, naming, read_text, replacing, write_text
+from hardwire.base.files import PathLike, naming, replacing, write_text
 from hardwire.base.names import quote
 from hardwire.base.outputs import FileKind, Output
 from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.dtypes import Array
 from hardwire.networks.heads import head_named
+from hardwire.networks.io.json_files import read_json
 from hardwire.networks.io.streaming import write_safetensors
 from hardwire.networks.layouts import Layout
 from hardwire.networks.metadata import Folder, Index, Metadata, Wiring
@@ -44,10 +45,8 @@ _IDLE = {
 }
 _IDLE_VALUES = ("is_causal", True), ("rope_scaling", None), ("sliding_window", None)
 
-_Parsed = TypeVar("_Parsed")
 
-
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True):
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     format: Literal[1]
     head: Literal["accept", "class"]
     before: tuple[Index, ...]  # the tokens that start every input
@@ -102,8 +101,8 @@ def write_folder(network: Network, path: PathLike) -> None:
 
 def read_folder(path: PathLike, stored: Mapping[str, Array]) -> Network:
     """`stored` holds the tensors of its weights' file."""
-    source, reading = os.fspath(path), _parsed(Path(path, READING), Reading)
-    given, place = _parsed(Path(path, CONFIG), dict[str, Any]), Place(str(Path(path, CONFIG)))
+    source, reading = os.fspath(path), read_json(Path(path, READING), Reading)
+    given, place = read_json(Path(path, CONFIG), dict[str, Any]), Place(str(Path(path, CONFIG)))
     names = [name for name, a in PRETRAINED.items() if a.model_type == given.get("model_type")]
     if not names:
         known = listing([architecture.model_type for architecture in PRETRAINED.values()])
@@ -158,10 +157,3 @@ def pretrained_network(
         folder=folder,
     )
     return Network(metadata, Tensors(tensors), source)
-
-
-def _parsed(path: Path, kind: type[_Parsed]) -> _Parsed:
-    try:
-        return msgspec.json.decode(read_text(path, limits.MACHINE_BYTES), type=kind)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise HardwireError(f"bad {path.name}: {error}", Place(str(path))) from None

@@ -22,6 +22,7 @@ from hardwire.networks.io.folders import (
     write_folder,
 )
 from hardwire.networks.io.foreign import foreign_network
+from hardwire.networks.io.mistaken import unreadable
 from hardwire.networks.io.restating import restated
 from hardwire.networks.io.streaming import read_sparse, write_safetensors
 from hardwire.networks.io.unpickling import PICKLE, ZIP
@@ -32,13 +33,6 @@ from hardwire.networks.sparse import Tensors, held
 
 SUFFIXES = (".safetensors", ".pt", ".pth", ".onnx")
 _READ_ONLY = (".ckpt", ".bin", ".pkl", ".pickle", ".tar")
-# How files begin that are often taken for checkpoints.
-_MISTAKEN = {
-    b"version https://git-lfs": "this is a Git LFS pointer; `git lfs pull` fetches the file",
-    b"\x1f\x8b": "this file is compressed; unpack it with gunzip",
-    b"\x89HDF": "this is an HDF5 file, such as Keras writes; export the model to ONNX",
-    b"<": "this is a web page or XML, and no checkpoint; a download may have failed",
-}
 
 
 def is_network_file(path: PathLike) -> bool:
@@ -47,7 +41,8 @@ def is_network_file(path: PathLike) -> bool:
 
 def holds_network(path: PathLike) -> bool:
     """Whether to read it as one. Checkpoints have all sorts of names, but begin as no text does."""
-    if Path(path).suffix.lower() in SUFFIXES + _READ_ONLY or is_own_folder(path):
+    name = os.fspath(path).lower().removesuffix(".gz")
+    if Path(name).suffix in SUFFIXES + _READ_ONLY or is_own_folder(path):
         return True
     if not os.path.isfile(path):  # what is read from a pipe is gone
         return False
@@ -127,9 +122,8 @@ def load_network(path: PathLike, description: Description) -> Network | OnnxAcce
     elif start.startswith((ZIP, PICKLE)):
         contents = read_checkpoint(source)
     else:
-        causes = [cause for begins, cause in _MISTAKEN.items() if start.startswith(begins)]
-        causes.append("neither torch.save nor safetensors wrote this file, or it is truncated")
-        raise HardwireError(causes[0], Place(source))
+        cause = "neither torch.save nor safetensors wrote this file, or it is truncated"
+        raise unreadable(start, source, cause)
     if not isinstance(metadata := contents.settings.get(KEY), str):
         return foreign_network(contents, description, source)
     network = Network(decode_metadata(metadata, source), contents.tensors, source)

@@ -35,7 +35,8 @@ def stock_model(class_name: str, config: str) -> Any:
                 model.base_model.rotary_emb = type(rotary)(model.config)
         return model
     except Exception as error:  # it has errors of many kinds, some from its own dependencies
-        cause = f"transformers cannot build this {class_name}: {' '.join(str(error).split())}"
+        said = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        cause = f"transformers cannot build this {class_name} from its config.json: {said}"
         raise HardwireError(cause) from None
 
 

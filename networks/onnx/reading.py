@@ -22,6 +22,7 @@ from hardwire.base.files import naming, read_bytes
 from hardwire.base.names import quote
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.description import ONNX_KEYS, Description
+from hardwire.networks.io.mistaken import unreadable
 from hardwire.networks.io.restating import restated
 from hardwire.networks.io.settings import Settings
 from hardwire.networks.metadata import KEY, Metadata, decode_metadata
@@ -107,14 +108,15 @@ def _rebuilt(model: onnx.ModelProto, metadata: Metadata, source: str) -> Network
 
 
 def _parsed(source: str) -> onnx.ModelProto:
+    data = read_bytes(source, limits.ONNX_BYTES)
     with suppress(DecodeError):
-        model: onnx.ModelProto = onnx.ModelProto.FromString(read_bytes(source, limits.ONNX_BYTES))
+        model: onnx.ModelProto = onnx.ModelProto.FromString(data)
         parts = list(_parts(model))
         if model.graph.output and model.opset_import:
             _require_arithmetic(model, parts, source)
             _read_external_data(model, parts, source)
             return model
-    raise HardwireError("not a whole ONNX file; it may be truncated", Place(source))
+    raise unreadable(data, source, "not a whole ONNX file; it may be truncated")
 
 
 def _parts(message: Message) -> Iterator[Message]:

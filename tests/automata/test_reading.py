@@ -187,3 +187,12 @@ def test_every_command_takes_the_files_and_the_flags(cli, tmp_path):
     assert (status, "cannot hold counters" in errors) == (2, True)
     assert cli("convert", "example:anbn", "-o", "anbn.png")[0] == 2
     assert not list(tmp_path.glob("anbn.*"))
+
+
+@pytest.mark.parametrize("blank", ["\xa0", "\u3000", "\u200b"], ids=ascii)
+def test_every_blank_in_dot_is_a_blank(blank, tmp_path):
+    text = "digraph { p [root=true]; é [shape=doublecircle]\n p -> é [label=a]\n é -> p [label=b] }"
+    (tmp_path / "m.dot").write_text(text.replace(" -> ", f"{blank}->{blank}"), "utf-8")
+    machine = hardwire.load(tmp_path / "m.dot")
+    assert machine.states == ("p", "é")
+    assert [machine.accepts(string) for string in ("a", "ab", "aba")] == [True, False, True]

@@ -186,6 +186,7 @@ def test_nothing_is_overwritten(cli, tmp_path):
         ("config", {"is_causal": False}, "is_causal"),
         ("config", {"rope_theta": 5e5}, "rope_theta"),
         ("hardwire", {"format": 2}, "bad hardwire.json"),
+        ("hardwire", {"after": [0]}, "unknown field `after`"),
         ("hardwire", {"before": []}, "need tokens"),
         ("hardwire", {"tokens": {"0": [99], "1": [1]}}, "need tokens"),
         ("hardwire", {"outputs": ["accept"]}, "names 1 logits"),

@@ -202,6 +202,7 @@ def test_folders_as_people_save_them(tmp_path):
         ({"labels": "1\n0\n"}, "3 strings in main.tok, and 2 labels"),
         ({"labels": "1\nyes\n0\n"}, "labels.txt:2:1: expected the label 0 or 1"),
         ({"strings": "ab\n\nba\n"}, "the alphabet is unclear"),
+        ({"strings": "a b\n\nb a\0\n"}, "main.tok:3: .* holds a control character"),
         ({"following": "[]\n"}, "1 lines, for 2 strings"),
         ({"following": "[]\n[]\n"}, "jsonl:1: 0 entries, for a string with 3 prefixes"),
         ({"following": '[{"s": 1}]\n[]\n'}, "jsonl:1: bad continuations"),

@@ -47,7 +47,9 @@ def save_tokenizer(folder, template=None):
         ('{"model_type": "gpt2", "auto_map": {"AutoModel": "mine.Model"}}', "needs remote code"),
         ('{"model_type": "gpt2", "attn_implementation": "someone/kernel"}', "needs remote code"),
         ('{"architectures": ["BertForMaskedLM"]}', "no causal language model"),
-        ("[", "not a JSON object"),
+        ("[", "config.json:1:2: bad config.json: not JSON"),
+        ("[]", "Expected `object`"),
+        ('{"time_step_limit": [0.0, Infinity], "auto_map": {"a": "b"}}', "needs remote code"),
     ],
 )
 def test_folders_that_are_refused(cli, tmp_path, config, cause):
@@ -113,6 +115,16 @@ def test_classifiers_and_damaged_folders(tmp_path):
         verify(DYCK, hardwire.load(tmp_path), max_length=32)
     with pytest.raises(HardwireError, match="no single token of its own for 0"):
         verify(example("parity"), hardwire.load(tmp_path))
+
+    for name, key, cause in [
+        ("tokenizer_config.json", "model_max_length", "not supported between"),
+        ("config.json", "vocab_size", "vocab_size.*expected int"),
+    ]:
+        text = (tmp_path / name).read_text()
+        (tmp_path / name).write_text(json.dumps(json.loads(text) | {key: "5"}))
+        with pytest.raises(HardwireError, match=f"cannot load this folder: .*{cause}"):
+            hardwire.load(tmp_path)
+        (tmp_path / name).write_text(text)
 
     tensors = safetensors.torch.load_file(tmp_path / "model.safetensors")
     del tensors["score.weight"]

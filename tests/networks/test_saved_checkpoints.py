@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import gzip
 import os
 import pickle
 import random
@@ -137,6 +138,26 @@ def test_a_file_that_cannot_be_read_gets_its_true_cause(tmp_path):
     torch.save({"w": torch.eye(2).to_sparse()}, tmp_path / "sparse.pt")
     torch.save({"w": torch.ones(1).expand(2**20, 2**20)}, tmp_path / "huge.pt")
     causes = {"script.pt": "TorchScript", "pointer.bin": "Git LFS", "sparse.pt": "sparse_tensor"}
-    for name, cause in (causes | {"huge.pt": "bytes in a network"}).items():
+    (tmp_path / "pointer.onnx").write_text("version https://git-lfs.github.com/spec/v1\n")
+    (tmp_path / "n.pt.gz").write_bytes(gzip.compress((tmp_path / "sparse.pt").read_bytes()))
+    causes |= {"pointer.onnx": "Git LFS", "n.pt.gz": "gunzip", "huge.pt": "bytes in a network"}
+    for name, cause in causes.items():
         with pytest.raises(HardwireError, match=cause):
             hardwire.load(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{\r\n "head": "lm"\r\n "threshold": 0.1}', "d.json:3:2: a bad description: not JSON"),
+        ('{"head": "lm", "threshold": NaN}', r"at `\$.threshold`"),
+        (r'{"inputs": ["a", "\ud800"]}', "surrogate"),
+        ("[" * 100_000, "recursion"),
+    ],
+    ids=["comma", "nan", "surrogate", "deep"],
+)
+def test_a_description_that_is_not_plain_json(text, cause, tmp_path):
+    torch.save(Model().state_dict(), tmp_path / "n.pt")
+    (tmp_path / "d.json").write_text(text)
+    with pytest.raises(HardwireError, match=cause):
+        hardwire.load(tmp_path / "n.pt", describe=tmp_path / "d.json")
