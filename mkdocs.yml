@@ -19,39 +19,40 @@ exclude_docs: |
 
 nav:
   - index.md
-  - Tutorial: tutorial.md
-  - How to:
-      - Check a trained network: trained.md
-      - Sample, train and extract: training.md
-      - Track a group's state: state-tracking.md
-      - Mark JFLAP homework: homework.md
-      - Make ground truth: interpretability.md
-      - Draw, trace and report: drawing.md
-  - Machines:
-      - The spec language: machines.md
+  - tutorial.md
+  - glossary.md
+  - Guides:
+      - trained.md
+      - training.md
+      - state-tracking.md
+      - drawing.md
+      - interpretability.md
+      - homework.md
+      - classify.md
+      - claims.md
+  - Reference:
+      - machines.md
       - formats.md
-  - Compiling:
       - constructions.md
       - cnn.md
       - transformers.md
       - state-spaces.md
       - language-models.md
-  - Networks:
+      - proved-lengths.md
       - files.md
       - checkpoints.md
       - models.md
       - onnx.md
-  - Verdicts:
       - verifying.md
       - enumeration.md
-      - Soundness: soundness.md
-      - proved-lengths.md
-  - Expressivity:
-      - classify.md
-      - claims.md
-  - Reference:
       - commands.md
       - api.md
+      - json.md
       - limits.md
+  - Soundness:
+      - parity-proof.md
+      - soundness.md
+      - proof-rules.md
+  - The project:
       - benchmarks.md
       - architecture.md

@@ -5,12 +5,13 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 show() { echo "\$ $*"; "$@"; }
 
-for machine in parity anbn dyck2; do
-    show hardwire compile example:$machine -o $machine.safetensors
-    show hardwire verify example:$machine $machine.safetensors
-done
+show hardwire compile example:parity -o compiled.pt
 
-# The wrong network for this language: the command must exit 1.
+# This network is wrong, so its verdict must exit 1.
+show hardwire train example:parity --arch gru --hidden 8 -o gru.pt
 status=0
-show hardwire verify example:tomita1 parity.safetensors --min-length 1 || status=$?
+show hardwire verify example:parity gru.pt || status=$?
 test $status = 1
+
+show hardwire train example:parity --arch srnn -o rnn.pt
+show hardwire verify example:parity rnn.pt

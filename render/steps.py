@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def step_rows(trace: "Trace") -> list[dict[str, Any]]:
-    """docs/drawing.md lists the keys."""
+    """docs/json.md lists the keys."""
     read, on, rows = trace.readings, units_on(trace), []
     wrong, margins, steps = mistakes(trace.expected, trace.scores), trace.margins, trace.steps
     for n, config in enumerate(trace.configurations):

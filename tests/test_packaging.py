@@ -11,7 +11,7 @@ import pytest
 
 from support.common import ROOT
 from support.drawing import needs_dot
-from support.manual import AsTyped, run_page
+from support.manual import blocks
 
 FOLDERS = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["package-dir"]
 
@@ -46,15 +46,26 @@ def test_the_wheel_holds_every_source_file(wheel):
 
 @pytest.mark.slow
 @needs_dot
-def test_the_tutorial_works_from_a_wheel_in_an_empty_environment(wheel, tmp_path, monkeypatch):
+def test_the_manual_works_from_a_wheel_in_an_empty_environment(wheel, tmp_path):
     venv.create(tmp_path / "venv", with_pip=True)
+    programs = tmp_path / "venv/bin"
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PYTHON")}
-    environment["PATH"] = os.pathsep.join(map(str, [tmp_path / "venv/bin", os.environ["PATH"]]))
-    torch = f"torch=={version('torch').partition('+')[0]}"
-    install = [tmp_path / "venv/bin/pip", "install", "--quiet", "--no-compile", torch]
-    subprocess.run([*install, f"{wheel}[draw]"], env=environment, check=True)
-    (tmp_path / "empty").mkdir()
-    monkeypatch.chdir(tmp_path / "empty")
-    shell = AsTyped(environment)
-    assert shell.command("command -v hardwire")[1].startswith(str(tmp_path))
-    run_page(ROOT / "docs/tutorial.md", shell)
+    environment["PATH"] = os.pathsep.join([str(programs), os.environ["PATH"]])
+
+    def install(*requirements):
+        command = [programs / "pip", "install", "--quiet", *requirements]
+        subprocess.run(command, env=environment, check=True)
+
+    def follow(page):
+        (folder := tmp_path / "pages" / page.stem).mkdir(parents=True)
+        command = [programs / "python", "-P", ROOT / "tests/support/manual.py", page]
+        subprocess.run(command, env=environment, cwd=folder, check=True)
+
+    # The tutorial asks for only one extra, and the README for all of them.
+    install(f"torch=={version('torch').partition('+')[0]}", f"{wheel}[draw]")
+    assert shutil.which("hardwire", path=environment["PATH"]) == str(programs / "hardwire")
+    follow(tutorial := ROOT / "docs/tutorial.md")
+    install(f"{wheel}[all]")
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        if page != tutorial and blocks(page):
+            follow(page)

@@ -15,10 +15,11 @@ from hardwire.cli.main import hardwire as group
 
 from support.common import ROOT
 from support.drawing import needs_dot
-from support.manual import InProcess, blocks, run_page
+from support.manual import InProcess, blocks, matches, run_page
 
 # The other pages take too long for `make test`, and `make test-slow` runs them.
-QUICK = "api checkpoints classify cnn drawing files homework interpretability transformers"
+QUICK = """api checkpoints classify cnn commands constructions drawing files homework
+interpretability json limits parity-proof proof-rules transformers verifying"""
 
 
 def marked(page):
@@ -63,6 +64,13 @@ def test_the_manual_builds_strictly_and_lists_every_option(tmp_path):
         assert all(flag in section for p in command.params for flag in p.opts if flag[0] == "-")
 
 
+@pytest.mark.parametrize("contents", ["README.md", "docs/index.md"])
+def test_the_contents_link_to_every_page_and_no_other(contents):
+    links = re.findall(r"\]\(([\w/-]+\.md)", (ROOT / contents).read_text())
+    linked = {(ROOT / contents).parent / link for link in links} - {ROOT / "CHANGELOG.md"}
+    assert linked | {ROOT / "docs/index.md"} == set(ROOT.glob("docs/*.md"))
+
+
 @pytest.mark.parametrize("name", group.commands)
 def test_every_help_has_an_example_that_parses(name, cli):
     status, out, _ = cli(name, "--help")
@@ -78,5 +86,6 @@ def test_the_readme_runs_as_written(scratch):
 
 @pytest.mark.slow
 def test_the_readme_opens_with_the_demo(scratch):
-    output = subprocess.check_output(["sh", ROOT / "docs/demo.sh"])
-    assert f"```console\n{output.decode()}```" in (ROOT / "README.md").read_text()
+    output = subprocess.check_output(["sh", ROOT / "docs/demo.sh"], text=True)
+    *_, shown = blocks(ROOT / "README.md")[0]
+    assert matches(shown, output), output

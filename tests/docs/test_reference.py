@@ -48,7 +48,7 @@ def test_the_page_of_limits_has_every_limit_and_no_other():
         ("files", Attention.__struct_fields__),
         ("checkpoints", Description.__struct_fields__),
         ("constructions", TARGETS["finite memory"] + BY_LANGUAGE),
-        ("verifying", [f.name for f in fields(hardwire.verify.Verdict) if f.name[0] != "_"]),
+        ("json", [f.name for f in fields(hardwire.verify.Verdict) if f.name[0] != "_"]),
         ("commands", list(group.commands)),
     ],
 )

@@ -5,6 +5,8 @@ prints, on either stream. `...` stands for any text. A command with no lines und
 
 A comment on the line before a block changes that: `<!-- file: NAME -->` saves the block instead,
 and `<!-- not run: WHY -->` passes it over.
+
+As a script, this runs the page that is named, with the Hardwire that is installed.
 """
 
 import doctest
@@ -12,6 +14,7 @@ import io
 import re
 import shlex
 import subprocess
+import sys
 from contextlib import redirect_stderr, redirect_stdout
 from glob import glob
 from pathlib import Path
@@ -21,18 +24,28 @@ from hardwire.cli.main import main
 _BLOCK = re.compile(r"^(?:<!-- (file|not run): ([^\n]*) -->\n)?```(\w*)\n(.*?)^```", re.S | re.M)
 
 
-def shell(command, **options):
+def shell(command):
     done = subprocess.run(
-        command, shell=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
+        command, shell=True, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     return done.returncode, done.stdout
 
 
-class InProcess:
-    """Saves importing torch for each command. Python blocks share their names."""
+class AsTyped:
+    """Each command runs in a shell. Python blocks share their names."""
 
     def __init__(self):
         self.names = {}
+
+    def command(self, line):
+        return shell(line)
+
+    def python(self, code):
+        exec(code, self.names)
+
+
+class InProcess(AsTyped):
+    """Saves importing torch for each command."""
 
     def command(self, line):
         if not line.startswith("hardwire ") or re.search(r"[|>;&$]", re.sub("'.*?'", "", line)):
@@ -41,22 +54,9 @@ class InProcess:
         with redirect_stdout(output := io.StringIO()), redirect_stderr(output):
             return main(words[1:]), output.getvalue()
 
-    def python(self, code):
-        exec(code, self.names)
 
-
-class AsTyped:
-    """A shell with this environment. Each Python block is a script of its own."""
-
-    def __init__(self, environment):
-        self.environment = environment
-
-    def command(self, line):
-        return shell(line, env=self.environment)
-
-    def python(self, code):
-        status, output = shell("python -", input=code, env=self.environment)
-        assert status == 0, output
+def matches(shown, output):
+    return doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS)
 
 
 def blocks(page):
@@ -75,6 +75,10 @@ def run_page(page, runner):
         else:
             for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
                 status, output = runner.command(line)
-                matches = doctest.OutputChecker().check_output(shown, output, doctest.ELLIPSIS)
                 crashed = status == 4 or (status == 2 and "error" not in shown)
-                assert matches and not crashed if shown else status == 0, f"$ {line}\n{output}"
+                right = matches(shown, output) and not crashed if shown else status == 0
+                assert right, f"$ {line}\n{output}"
+
+
+if __name__ == "__main__":
+    run_page(sys.argv[1], AsTyped())

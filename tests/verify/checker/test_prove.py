@@ -31,7 +31,8 @@ def test_examples_are_proved(name, dtype):
     verdict = verify(example(name), compiled(name, dtype=dtype))
     assert (verdict.verdict, verdict.dtype) == ("proved", dtype)
     assert (verdict.max_length is None) == (example(name).kind != "counter")
-    row = re.search(rf"^\| {name} \| (.*) \|$", (ROOT / "docs/proved-lengths.md").read_text(), re.M)
+    page = (ROOT / "docs/proved-lengths.md").read_text()
+    row = re.search(rf"^\|[^|]* {name}(?:,[^|]*)? \| (.*) \|$", page, re.M)
     documented = row[1].split(" | ")[DTYPES.index(dtype)]
     assert documented == ("all" if verdict.max_length is None else f"{verdict.max_length:,}")
 

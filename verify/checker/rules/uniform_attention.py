@@ -1,4 +1,4 @@
-"""The rule for Transformers whose attention is a plain mean. docs/transformers.md argues it.
+"""The rule for Transformers whose attention is a plain mean. docs/proof-rules.md argues it.
 
 A box of the residual stream is carried through the layers for every situation. Errors are relative
 to each term, unlike those of intervals.py: a unit that is 0 or else anywhere from 1 to thousands
