@@ -11,9 +11,9 @@ DTYPES = ("float64", "float32", "bfloat16", "float16", "real")
 HEAD = """# Proved lengths
 
 This table gives the greatest length to which each example is proved, on its default target. For
-example, `hardwire compile example:anbn --dtype bfloat16` is proved to length 255. The column `real` is
-for the float32 weights in exact arithmetic, where no gate is ever quite 0 or 1, so that any counter or
-stack drifts in the end. `make tables` writes this page.
+example, `hardwire compile example:anbn --dtype bfloat16` is proved to length 255. The column `real`
+is for the float32 weights in exact arithmetic, where no gate is ever quite 0 or 1, so that any
+counter or stack drifts in the end. `make tables` writes this page.
 
 """
 
