@@ -47,6 +47,18 @@ def test_sums_in_any_order(dtype):
             assert lo <= float(terms[0]) <= hi
 
 
+@pytest.mark.parametrize("filled", [0.02, 0.9])
+def test_a_large_matrix_is_bounded_closely_whether_full_or_sparse(filled):
+    rng = np.random.default_rng(0)
+    weights = rng.normal(size=(200, 200)) * (rng.random((200, 200)) < filled)
+    centres, radii = rng.normal(size=(5, 200)), rng.random((5, 200))
+    x = Batch.of(Box(centres - radii, centres + radii))
+    box = Intervals(DTYPES["float32"]).affine(Sums(csr_array(weights)), np.arange(200), x)
+    middle, reach = centres @ weights.T, radii @ abs(weights).T
+    assert Box(middle - reach, middle + reach).within(box).all()
+    assert box.within(Box(middle - reach - 0.01, middle + reach + 0.01)).all()
+
+
 def test_integers_add_exactly_only_while_they_fit():
     assert bounds(DTYPES["bfloat16"], [255, 1, -255], [1, 1, 1]) == (1, 1)
     lo, hi = bounds(DTYPES["bfloat16"], [512, 1, -512], [1, 1, 1])
