@@ -9,7 +9,7 @@ from torch import nn
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError
-from hardwire.networks.architectures.registry import ARCHITECTURES, architecture_named
+from hardwire.networks.architectures.registry import ARCHITECTURES, PRETRAINED, architecture_named
 from hardwire.networks.assembly import Undrawn
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.checkpoints import to_array
@@ -35,6 +35,9 @@ class Design:
 def fresh_network(
     design: Design, alphabet: tuple[str, ...], seed: int, outputs: tuple[str, ...] = ()
 ) -> Network:
+    if design.architecture in PRETRAINED:
+        cause = f"{design.architecture} is a model of `transformers`, and is not trained here"
+        raise HardwireError(cause, hint="train it with that library, and `verify` its folder")
     architecture, sizes = architecture_named(design.architecture), _sizes(design, len(alphabet))
     head = head_named(design.head)
     wiring = Wiring(outputs=outputs if head.classifies else None)

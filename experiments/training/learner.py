@@ -50,7 +50,7 @@ class Learner:
         squared: bool = False,
     ) -> None:
         if squared and network.head_type.is_model:
-            raise HardwireError("--squared is for the heads `accept` and `next`")
+            raise HardwireError("--squared is for the heads `accept`, `class` and `next`")
         self._network, self._truncate, self._squared = network, truncate, squared
         self.module = network.to_torch().to(device)
         # Whether one run answers for every prefix; end tokens would differ for each.

@@ -295,6 +295,7 @@ def test_repair_that_runs_out_of_time_claims_nothing(cli):
     [
         ("", "give --arch, or --init"),
         ("--arch lsmt", "did you mean lstm?"),
+        ("--arch mamba", "is not trained here"),
         ("--arch cnn --layers 2", "cnn takes no --layers"),
         ("--arch gru --bidirectional --truncate 2", "run one way"),
         ("--arch transformer --attention-heads 3", "cannot share"),
