@@ -89,7 +89,8 @@ def trace_command(
     guard_outputs((output, None))
     with progress():
         pair = _pair(**subjects)
-        symbols = _typed(string or "", pair) if file is None else _first_line(file, pair)
+        alphabet = pair.machine.alphabet
+        symbols = parse_string(string or "", alphabet) if file is None else _first(file, alphabet)
         rows = rows or (_PLOT_ROWS if output or as_json else _TABLE_ROWS)
         traced = trace(pair, symbols, rows, pair.affordable if max_length is None else max_length)
         if output:
@@ -134,11 +135,7 @@ def _pair(machine: str, net: str, dtype: str | None, reading: Any, **narrowing: 
     return Pair(key, network.cast(network.arithmetic(dtype)) if dtype else network, **narrowing)
 
 
-def _typed(text: str, pair: "Pair") -> String:
-    return parse_string(text, pair.machine.alphabet)
-
-
-def _first_line(path: str, pair: "Pair") -> String:
-    for string in read_strings(path, pair.machine.alphabet):
+def _first(path: str, alphabet: tuple[str, ...]) -> String:
+    for string in read_strings(path, alphabet):
         return string
     raise HardwireError("this file holds no string", Place(path))

@@ -16,7 +16,7 @@ from hardwire.networks.dtypes import Array
 from hardwire.networks.metadata import Link, Member
 from hardwire.networks.network import Network
 
-_UNITS_A_DISTRACTOR = 4
+_UNITS_PER_DISTRACTOR = 4
 _READERS = (
     "rnn.weight_hh_l0",
     "readout.weight",
@@ -33,7 +33,7 @@ def scramble(network: Network, seed: int) -> tuple[Network, dict[str, Any]]:
         raise network.error("only a network that Hardwire compiled can be scrambled")
     rng, size = random.Random(seed), network.hidden
     gates = len(network.tensors["rnn.bias_hh_l0"]) // size
-    decoys = rng.choices(range(size), k=-(-size // _UNITS_A_DISTRACTOR))
+    decoys = rng.choices(range(size), k=-(-size // _UNITS_PER_DISTRACTOR))
     limits.UNITS.check(size + len(decoys), Place(network.source))
     units = [(n, True) for n in range(size)] + [(n, False) for n in decoys]
     rng.shuffle(units)

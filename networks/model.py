@@ -5,10 +5,21 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from hardwire.base.progress import tick
 from hardwire.networks.metadata import Wiring
 
 # What a module keeps of the strings so far. The batch is always dimension 1.
 State = tuple[Tensor, ...]
+
+PIECE_VALUES = 2**22  # long inputs are read in pieces, to bound memory and the wait for Ctrl-C
+
+
+def spans(length: int, values: int, most: int = PIECE_VALUES) -> Iterator[tuple[int, int]]:
+    """Where each piece begins and ends, if one position of the batch takes that many `values`."""
+    steps = max(1, min(most, PIECE_VALUES // max(1, values)))
+    for begin in range(0, length, steps):
+        tick(f"running the network: symbol {begin:,}" if begin else "")
+        yield begin, begin + steps
 
 
 class Model(nn.Module):

@@ -56,11 +56,8 @@ def _layer(network: Network, title: str, names: list[str], axes: Mapping[str, Ax
         tensor = network.tensors[name]
         if tensor.ndim == 1 or name in ("h0", "c0"):
             columns: Names = [re.sub(r".*(\.|proj_)|_l\d.*", "", name)]
-            rows = (
-                rows
-                if len(rows) * len(gates or "1") == tensor.size
-                else numbered("row", tensor.size)
-            )
+            if len(rows) * max(1, len(gates)) != tensor.size:
+                rows = numbered("row", tensor.size)
         else:
             numbers = numbered("row", len(tensor)), numbered("column", tensor[0].size)
             rows, columns, gates = axes.get(name, Axes(*numbers))

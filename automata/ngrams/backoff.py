@@ -69,9 +69,8 @@ class Ngrams:
     def _after(self, context: String) -> dict[str, float]:
         weight = self.weights.get(context, 1)
         shorter = self._after(context[1:]) if context and weight else {}
-        row = {symbol: weight * p for symbol, p in shorter.items()} | {
-            **self.listed.get(context, {})
-        }
+        row = {symbol: weight * p for symbol, p in shorter.items()}
+        row.update(self.listed.get(context, {}))
         return {symbol: p for symbol, p in row.items() if p}
 
 

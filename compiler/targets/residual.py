@@ -18,7 +18,7 @@ from hardwire.base.errors import HardwireError
 from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.dtypes import Arithmetic
 from hardwire.networks.heads import head_named
-from hardwire.networks.io.folders import ACCEPTANCE, Reading, pretrained_network
+from hardwire.networks.io.folders import ACCEPTANCE, FolderReading, pretrained_network
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import LARGE, Matrix, Sparse
 
@@ -103,7 +103,7 @@ class Stream:
         size = sum(map(math.prod, shapes.values())) * arithmetic.storage.itemsize
         limits.NETWORK_BYTES.check(size, machine.place())
         limits.UNITS.check(len(units), machine.place())
-        reading = Reading(
+        reading = FolderReading(
             format=1,
             head="class" if machine.outputs else "accept",
             before=(0,),

@@ -18,7 +18,7 @@ from hardwire.experiments.claims.schema import Finding, TextbookKeys, TrainedMam
 from hardwire.experiments.classification import network_for
 from hardwire.networks.architectures.mamba import Config, Mamba
 from hardwire.networks.io.checkpoints import to_array
-from hardwire.networks.io.folders import ACCEPTANCE, Reading, pretrained_network
+from hardwire.networks.io.folders import ACCEPTANCE, FolderReading, pretrained_network
 from hardwire.networks.modules.pretrained import stock_model
 from hardwire.networks.network import Network
 from hardwire.networks.precision import stock_call
@@ -83,7 +83,7 @@ def _trained(strings: np.ndarray, steps: int, seed: int) -> Network:
         optimizer.zero_grad()
         cross_entropy(logits, labels).backward()  # type: ignore[no-untyped-call]
         optimizer.step()
-    reading = Reading(1, "accept", (_START,), {"0": (0,), "1": (1,)}, (*ACCEPTANCE, None))
+    reading = FolderReading(1, "accept", (_START,), {"0": (0,), "1": (1,)}, (*ACCEPTANCE, None))
     tensors = {name: to_array(tensor) for name, tensor in model.state_dict().items()}
     return pretrained_network("mamba", config, reading, tensors)
 

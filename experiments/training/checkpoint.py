@@ -16,11 +16,8 @@ from hardwire.base.strings import String
 from hardwire.experiments.training.learner import Learner, Measure
 
 _KEY = "hardwire-training"
-_ADAM = {
-    "mean": "exp_avg",
-    "square": "exp_avg_sq",
-    "steps": "step",
-}  # in our file, and in torch
+# Each part of Adam's state: its name in our file, and in torch.
+_ADAM = {"mean": "exp_avg", "square": "exp_avg_sq", "steps": "step"}
 
 
 class Standing(msgspec.Struct, frozen=True):
@@ -43,10 +40,8 @@ class Checkpoint:
     tensors: dict[str, Tensor]  # `weights.*`, `best.*`, and each part of Adam's state
 
     def part(self, prefix: str) -> dict[str, Tensor]:
-        named = (name.partition(".") for name in self.tensors)
-        return {
-            rest: self.tensors[f"{prefix}.{rest}"] for first, _, rest in named if first == prefix
-        }
+        start = f"{prefix}."
+        return {n.removeprefix(start): t for n, t in self.tensors.items() if n.startswith(start)}
 
     def restore(self, learner: Learner) -> None:
         with torch.no_grad():

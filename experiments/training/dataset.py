@@ -86,11 +86,8 @@ class Teacher:
         lessons = []
         for string, label, given in dataset.examples:
             tick()
-            rows = (
-                given
-                if prefixes and given
-                else [frozenset[str]()] * len(string) + [frozenset([str(label)])]
-            )
+            only_last = [frozenset[str]()] * len(string) + [frozenset([str(label)])]
+            rows = given if prefixes and given else only_last
             answers = np.array(list(map(self._row, rows)), np.int8).clip(min=0)
             lessons.append(self._lesson(string, answers))
         return lessons

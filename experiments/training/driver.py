@@ -13,7 +13,7 @@ from hardwire.base.errors import HardwireError, Place, within_memory
 from hardwire.base.files import PathLike
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.base.strings import String
-from hardwire.experiments.sampling import generate
+from hardwire.experiments.generating import generate
 from hardwire.experiments.training import checkpoint
 from hardwire.experiments.training.dataset import Lesson, Teacher, batches
 from hardwire.experiments.training.initialise import Design, fresh_network
@@ -38,7 +38,7 @@ _PROBES = 256  # strings on which softening must keep the scores
 
 
 @dataclass(frozen=True)
-class Drawn:
+class MachineData:
     """The strings to draw from a machine."""
 
     machine: Machine
@@ -65,7 +65,7 @@ class Outcome:
 
 
 def train(
-    data: Drawn | Dataset,
+    data: MachineData | Dataset,
     start: Design | Network,
     schedule: Schedule,
     *,
@@ -79,7 +79,7 @@ def train(
 
     It raises OutOfTime if the time ends before there is a network that has been measured.
     """
-    if repair and not isinstance(data, Drawn):
+    if repair and not isinstance(data, MachineData):
         raise HardwireError("--repair needs a machine to verify against, and this is a folder")
     device = device_named(schedule.device)
     path = Path(f"{output}.checkpoint") if output else None
@@ -103,7 +103,7 @@ def train(
             checkpoint.require_same_run(stored, run.state, path)
             run.resume(stored)
         repairer = None
-        if repair and isinstance(data, Drawn):
+        if repair and isinstance(data, MachineData):
             design = start if isinstance(start, Design) else None
             repairer = Repairer(run, data.machine, (data.min_length, repair_to), design)
         try:
@@ -143,12 +143,12 @@ def _require_savable(network: Network, output: PathLike) -> None:
         export(replace(network, source=str(output)))
 
 
-def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) -> Network:
-    alphabet = data.machine.alphabet if isinstance(data, Drawn) else data.alphabet
+def _first_network(data: MachineData | Dataset, start: Design | Network, seed: int) -> Network:
+    alphabet = data.machine.alphabet if isinstance(data, MachineData) else data.alphabet
     if isinstance(start, Design):
         if not alphabet:
             raise HardwireError("the alphabet is empty")
-        if isinstance(data, Drawn):
+        if isinstance(data, MachineData):
             require_suited(start.head, data.machine)
         return fresh_network(start, alphabet, seed, data.outputs)
     if not start.tensors:
@@ -157,7 +157,7 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
         raise start.error(
             "a model of `transformers` is not trained here", "train it with that library"
         )
-    network = bind(start, data.machine) if isinstance(data, Drawn) else start
+    network = bind(start, data.machine) if isinstance(data, MachineData) else start
     if isinstance(data, Dataset) and network.head_type.classifies:
         network = bind_outputs(network, data.outputs, data.source)
     if network.dtype != "float64":
@@ -167,7 +167,9 @@ def _first_network(data: Drawn | Dataset, start: Design | Network, seed: int) ->
     return network.rewired(machine="", max_length=None, hints=Hints())
 
 
-def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int) -> list[Lesson]:
+def _lessons(
+    data: MachineData | Dataset, network: Network, prefixes: bool, seed: int
+) -> list[Lesson]:
     teacher = Teacher(network)
     if isinstance(data, Dataset):
         return teacher.from_dataset(data, prefixes)
@@ -185,7 +187,7 @@ def _lessons(data: Drawn | Dataset, network: Network, prefixes: bool, seed: int)
     return teacher.from_machine(machine, rng.sample(strings, count), prefixes)
 
 
-def _teachable(data: Drawn, network: Network) -> Sequence[String]:
+def _teachable(data: MachineData, network: Network) -> Sequence[String]:
     """What comes next is learnt from accepted strings alone."""
     strings = data.strings or ()
     return list(filter(data.machine.accepts, strings)) if network.head_type.predicts else strings

@@ -56,10 +56,7 @@ def read_dataset(
         return _with_outputs(folder, symbols, examples)
     accepted = [n for n, example in enumerate(examples) if example.label is True]
     if continuations and accepted:
-        lines = [line for line in _lines(folder, CONTINUATIONS) if line[1].strip()]
-        if len(lines) != len(accepted):
-            cause = f"{len(lines):,} lines, for {len(accepted):,} strings that are labelled 1"
-            raise HardwireError(cause, Place(str(Path(folder, CONTINUATIONS))))
+        lines = _one_each(folder, CONTINUATIONS, len(accepted), "strings that are labelled 1")
         known: dict[Following, frozenset[str]] = {}
         for n, line in zip(accepted, lines, strict=True):
             following = _following(*line, examples[n].string, symbols, known)
@@ -70,10 +67,7 @@ def read_dataset(
 def _with_outputs(folder: PathLike, alphabet: tuple[str, ...], examples: list[Example]) -> Dataset:
     outputs = {str(example.label) for example in examples}
     if Path(folder, OUTPUTS).exists():
-        lines = [line for line in _lines(folder, OUTPUTS) if line[1].strip()]
-        if len(lines) != len(examples):
-            cause = f"{len(lines):,} lines, for {len(examples):,} strings"
-            raise HardwireError(cause, Place(str(Path(folder, OUTPUTS))))
+        lines = _one_each(folder, OUTPUTS, len(examples), "strings")
         alone = cache(lambda value: frozenset([value] if value else []))
         for n, (place, text) in enumerate(lines):
             values = _for_each_prefix(place, text, examples[n].string, str | None)
@@ -111,6 +105,15 @@ def _lines(folder: PathLike, name: str) -> list[tuple[Place, str]]:
     return [
         (Place(str(path), n), line) for n, line in enumerate(lines[: None if lines[-1] else -1], 1)
     ]
+
+
+def _one_each(folder: PathLike, name: str, count: int, what: str) -> list[tuple[Place, str]]:
+    """The lines that are not blank, of which there must be `count`."""
+    lines = [line for line in _lines(folder, name) if line[1].strip()]
+    if len(lines) != count:
+        cause = f"{len(lines):,} lines, for {count:,} {what}"
+        raise HardwireError(cause, Place(str(Path(folder, name))))
+    return lines
 
 
 def _alphabet(lines: Sequence[tuple[Place, str]]) -> list[str]:

@@ -16,7 +16,7 @@ from hardwire.base.outputs import CHECKPOINT, guard
 from hardwire.base.progress import OutOfTime, time_limit
 from hardwire.experiments.sampling import Strings
 from hardwire.experiments.training import driver
-from hardwire.experiments.training.driver import Drawn, Outcome
+from hardwire.experiments.training.driver import MachineData, Outcome
 from hardwire.experiments.training.folders import read_dataset
 from hardwire.experiments.training.initialise import Design
 from hardwire.experiments.training.run import Schedule
@@ -69,15 +69,15 @@ def train_with_options(
         raise NeverBegan("the time ran out before training began, so nothing was written") from None
 
 
-def _data(source: object, given: Mapping[str, Any], head: str | None) -> Drawn | Dataset:
+def _data(source: object, given: Mapping[str, Any], head: str | None) -> MachineData | Dataset:
     if isinstance(source, Machine):
         _refuse(given, ["alphabet"], "a machine has its own")
-        return Drawn(source, **_among(given, _DRAWING))
+        return MachineData(source, **_among(given, _DRAWING))
     if isinstance(source, Strings):
         _refuse(given, [*_DRAWING, "alphabet"], "a sample's strings are already drawn")
         if source.machine is None:
             return source.dataset()
-        return Drawn(source.machine, min_length=source.min_length, strings=source.strings)
+        return MachineData(source.machine, min_length=source.min_length, strings=source.strings)
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):
         hint = "hardwire.load reads a machine from a file"
         raise HardwireError(f"expected a machine, a sample or a folder, not {source!r}", hint=hint)

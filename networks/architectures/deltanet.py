@@ -77,10 +77,8 @@ class DeltaNet(pretrained.Pretrained[Config]):
 
     def shapes(self, config: Config) -> Shapes:
         hidden, inner = config.hidden_size, config.intermediate_size
-        keys, heads = (
-            config.linear_num_key_heads * config.linear_key_head_dim,
-            config.linear_num_value_heads,
-        )
+        keys = config.linear_num_key_heads * config.linear_key_head_dim
+        heads = config.linear_num_value_heads
         values = heads * config.linear_value_head_dim
         rows = {"q": keys, "k": keys, "v": values, "g": values, "a": heads, "b": heads}
         recurrent: Shapes = {f"linear_attn.{x}_proj.weight": (n, hidden) for x, n in rows.items()}
@@ -139,11 +137,8 @@ class DeltaNet(pretrained.Pretrained[Config]):
 
 def _turns_finitely(rope: dict[str, Any]) -> bool:
     """Whether rotary positions surely leave a zero query as it is, and make no NaN of it."""
-    theta = rope.get("rope_theta")
-    plain = rope.keys() <= {"rope_theta", "rope_type"} and rope.get("rope_type") in (
-        None,
-        "default",
-    )
+    theta, kind = rope.get("rope_theta"), rope.get("rope_type")
+    plain = rope.keys() <= {"rope_theta", "rope_type"} and kind in (None, "default")
     return plain and (theta is None or (isinstance(theta, int | float) and 1 <= theta < 1e30))
 
 

@@ -108,9 +108,8 @@ class Recurrent(Architecture):
     def labels(self, network: "Network", inputs: Names) -> dict[str, Axes]:
         size, ways, axes = network.hidden, _WAYS[: 1 + network.bidirectional], {}
         if "embedding.weight" in network.tensors:
-            axes["embedding.weight"] = Axes(
-                inputs, inputs := numbered("column", network.layout.inputs)
-            )
+            columns = numbered("column", network.layout.inputs)
+            axes["embedding.weight"], inputs = Axes(inputs, columns), columns
         for k in range(network.layers):
             layer = network.units[k * len(ways) * size :][: len(ways) * size]
             for n, way in enumerate(ways):

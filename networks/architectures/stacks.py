@@ -74,11 +74,8 @@ class _Controller(Recurrent):
         return module
 
     def graph(self, network: "Network") -> Graph:
-        tensors, token, old = (
-            network.tensors,
-            given("token", network.token_count),
-            self.values(network, 0),
-        )
+        tensors, token = network.tensors, given("token", network.token_count)
+        old = self.values(network, 0)
         top = given("top", tensors["stack.read.weight"].shape[1])
         inputs = self.terms(network, "ih_l0", embedded(tensors, token))
         new = self.cell(inputs, self.reading(network, old[0], top), *old)

@@ -112,6 +112,11 @@ def logits_in(result: Any, source: str) -> Tensor:
     return logits.detach().to("cpu", copy=True)  # the model may use its tensor again
 
 
+def has_shape(logits: Tensor, *shape: int) -> bool:
+    """`squeeze` may have dropped any axis of size 1."""
+    return [n for n in logits.shape if n != 1] == [n for n in shape if n != 1]
+
+
 def dtype_of(tensor: Tensor) -> str:
     return str(tensor.dtype).removeprefix("torch.")
 

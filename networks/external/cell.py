@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
-from hardwire.networks.external.calling import Caller, dtype_of, logits_in, twice
+from hardwire.networks.external.calling import Caller, dtype_of, has_shape, logits_in, twice
 from hardwire.networks.external.network import Bound, Code, External
 from hardwire.networks.graph import Graph, NoRule
 from hardwire.networks.model import Model, State
@@ -120,9 +120,7 @@ class BoundCell(Bound):
         with self.code.caller.calling(source, "in its readout", trial=trial):
             logits = logits_in(self.code.readout(self.code.joined(self.unpacked(state))), source)
         count = self.logits or logits.numel() // batch
-        if not count or [n for n in logits.shape if n != 1] != [
-            n for n in (batch, count) if n != 1
-        ]:
+        if not count or not has_shape(logits, batch, count):
             cause = f"{batch:,} states gave logits of shape {tuple(logits.shape)}"
             raise self.network.error(cause, "expected (batch) or (batch, k)")
         return self._numbers(logits.reshape(batch, count), "readout")

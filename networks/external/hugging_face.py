@@ -15,6 +15,7 @@ from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.module import Module
 from hardwire.networks.external.tokenizing import Vocabulary
 from hardwire.networks.heads import head_named
+from hardwire.networks.io.completing import completed
 from hardwire.networks.io.description import Description
 from hardwire.networks.io.json_files import read_json
 from hardwire.networks.io.settings import Settings
@@ -30,7 +31,7 @@ _TOKENIZERS = ("tokenizer.json", "tokenizer_config.json", "tokenizer.model")
 _SAFELY: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
 
 
-class Pretrained(Module):
+class HuggingFaceModel(Module):
     more_keys = ("ignore",)
 
     def __init__(self, folder: str, description: Description) -> None:
@@ -86,7 +87,7 @@ class Pretrained(Module):
         if (len(self._config.id2label) > 2 or full.outputs) and "head" not in full.given:
             full = full.adding(head="class")
         try:
-            return Settings(labels, full, source).completed(0, len(self._config.id2label))
+            return completed(Settings(labels, full, source), 0, len(self._config.id2label))
         except HardwireError:  # labels that are no yes and no are a machine's outputs
             if against_machine or "head" in full.given:
                 raise

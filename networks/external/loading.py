@@ -33,9 +33,9 @@ def _is_script(path: PathLike) -> bool:
 def load_external(path: PathLike, description: Description) -> Network | OnnxAcceptor:
     source = os.fspath(path)
     if not _is_script(path):
-        from hardwire.networks.external.hugging_face import Pretrained
+        from hardwire.networks.external.hugging_face import HuggingFaceModel
 
-        return external(Pretrained(source, description), description, source)
+        return external(HuggingFaceModel(source, description), description, source)
     from hardwire.networks.external.module import Module
 
     result = _result(source)

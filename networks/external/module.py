@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from hardwire.base.errors import HardwireError
 from hardwire.base.progress import tick
 from hardwire.base.strings import format_string
-from hardwire.networks.external.calling import Caller, dtype_of, logits_in, twice
+from hardwire.networks.external.calling import Caller, dtype_of, has_shape, logits_in, twice
 from hardwire.networks.external.network import Bound, Code, External
 from hardwire.networks.graph import Graph, NoRule
 from hardwire.networks.io.description import Description
@@ -153,8 +153,7 @@ class BoundModule(Bound):
     def _shaped(self, logits: Tensor, tokens: Tensor) -> Tensor:
         (batch, length), found = tokens.shape, tuple(logits.shape)
         shape = batch, length if self.per_position else 1, self.logits
-        # `squeeze` may have dropped any axis of size 1.
-        if not self.logits or [n for n in found if n != 1] != [n for n in shape if n != 1]:
+        if not self.logits or not has_shape(logits, *shape):
             cause = f"{batch:,} inputs of {length:,} tokens gave logits of shape {found}"
             hint = "expected (batch), (batch, k) or (batch, length, k), with one k for all lengths"
             raise self._network.error(cause, hint)

@@ -12,7 +12,7 @@ from hardwire.networks.dtypes import Arithmetic, arithmetic_named
 from hardwire.networks.graph import Graph
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.description import Description, describe
-from hardwire.networks.io.inputs import default_order, named, settled, spread
+from hardwire.networks.io.inputs import default_inputs, named, settled
 from hardwire.networks.layouts import Layout, Sizes
 from hardwire.networks.metadata import Metadata, Wiring
 from hardwire.networks.network import Network
@@ -43,9 +43,7 @@ class Code(Architecture):
         """With all that the model says of itself, and with `inputs` unless nothing names them."""
         inputs = settled(description, None, 0, source, "the model")
         if inputs is None and alphabet is not None:
-            fed = {*description.before, *description.after}
-            numbers = [str(n) for n, s in enumerate(spread(alphabet, fed)) if s is not None]
-            inputs = spread(default_order(numbers, alphabet, source), fed)
+            inputs = default_inputs(alphabet, description.before + description.after, source)
         return description.adding(inputs=inputs)
 
     def layout(self, layout: Layout) -> None:

@@ -46,7 +46,9 @@ _IDLE = {
 _IDLE_VALUES = ("is_causal", True), ("rope_scaling", None), ("sliding_window", None)
 
 
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class FolderReading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What `hardwire.json` holds."""
+
     format: Literal[1]
     head: Literal["accept", "class"]
     before: tuple[Index, ...]  # the tokens that start every input
@@ -82,7 +84,7 @@ def write_folder(network: Network, path: PathLike) -> None:
         **dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id")),
     }
     named = dict(zip(folder.columns, names, strict=True))
-    reading = Reading(
+    reading = FolderReading(
         format=1,
         head="class" if network.head_type.classifies else "accept",
         before=tuple(token for n in network.wiring.before for token in folder.spellings[n]),
@@ -101,7 +103,7 @@ def write_folder(network: Network, path: PathLike) -> None:
 
 def read_folder(path: PathLike, stored: Mapping[str, Array]) -> Network:
     """`stored` holds the tensors of its weights' file."""
-    source, reading = os.fspath(path), read_json(Path(path, READING), Reading)
+    source, reading = os.fspath(path), read_json(Path(path, READING), FolderReading)
     given, place = read_json(Path(path, CONFIG), dict[str, Any]), Place(str(Path(path, CONFIG)))
     names = [name for name, a in PRETRAINED.items() if a.model_type == given.get("model_type")]
     if not names:
@@ -131,7 +133,7 @@ def read_folder(path: PathLike, stored: Mapping[str, Array]) -> Network:
 def pretrained_network(
     name: str,
     config: Any,
-    reading: Reading,
+    reading: FolderReading,
     tensors: Mapping[str, Matrix],
     source: str = "<network>",
 ) -> Network:

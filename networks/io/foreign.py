@@ -10,6 +10,7 @@ from hardwire.networks.architectures.registry import BY_GATES
 from hardwire.networks.dtypes import Array
 from hardwire.networks.heads import head_named
 from hardwire.networks.io.ambiguities import require_embedding, settled_wiring
+from hardwire.networks.io.completing import completed
 from hardwire.networks.io.contents import Contents
 from hardwire.networks.io.description import ONNX_KEYS, Description, is_under
 from hardwire.networks.io.functions import activation, require_explained
@@ -83,10 +84,10 @@ class _Reader:
         require_explained(
             self.contents, self.settings, self.names, logits, self.description, self.source
         )
-        self.description = self.settings.completed(count, logits)
+        self.description = completed(self.settings, count, logits)
         symbols = self._symbols(count)
         self._check_head(logits, symbols)
-        keys = settled_wiring(tensors, self.names, self.settings, self.description, self.source)
+        keys = settled_wiring(tensors, self.names, self.settings, self.description)
         self.description = self.description.adding(**keys)
         metadata = Metadata(
             architecture=architecture,

@@ -49,6 +49,12 @@ def settled(
     return stored if inputs is None else inputs
 
 
+def default_inputs(alphabet: Sequence[str], fed: Collection[int], source: str) -> Inputs:
+    """A machine's symbols for a model that has as many inputs as it needs, and names none."""
+    numbers = [str(n) for n, symbol in enumerate(spread(alphabet, fed)) if symbol is not None]
+    return spread(default_order(numbers, alphabet, source), fed)
+
+
 def default_order(numbers: Sequence[str], alphabet: Sequence[str], source: str) -> Sequence[str]:
     """A machine's symbols for inputs with no names, which `run` knows by their `numbers`.
 

@@ -9,11 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from hardwire.base.progress import tick
-from hardwire.networks.model import Model, State
-
-# Long inputs are fed in pieces, to bound memory and the wait for Ctrl-C.
-_PIECE_VALUES = 2**22
+from hardwire.networks.model import Model, State, spans
 
 
 class Convolutional(Model):
@@ -82,7 +78,5 @@ class Convolutional(Model):
     def pieces(self, channels: Tensor, copies: int = 1) -> Iterator[Tensor]:
         """Overlapping so that each window is in exactly one."""
         size = self.conv.out_channels + self.conv.weight[0].numel()
-        steps = max(1, _PIECE_VALUES // max(1, len(channels) * size * copies))
-        for begin in range(0, channels.shape[1] - self._before, steps):
-            tick(f"running the network: symbol {begin:,}" if begin else "")
-            yield channels[:, begin : begin + steps + self._before]
+        for begin, end in spans(channels.shape[1] - self._before, len(channels) * size * copies):
+            yield channels[:, begin : end + self._before]

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
-from hardwire.base.progress import tick
-from hardwire.networks.model import Model, State
-
-_PIECE_VALUES = 2**22  # long inputs are read in pieces, to bound memory and the wait for Ctrl-C
+from hardwire.networks.model import Model, State, spans
 
 
 class Feedforward(Model):
@@ -50,10 +47,8 @@ class Feedforward(Model):
 
     def unroll(self, tokens: Tensor) -> Iterator[Tensor]:
         windows = self._windows(tokens)
-        steps = max(1, _PIECE_VALUES // max(1, len(tokens) * self._values))
-        for begin in range(0, tokens.shape[1], steps):
-            tick(f"running the network: symbol {begin:,}" if begin else "")
-            yield self._read(windows[:, begin + 1 : begin + 1 + steps])
+        for begin, end in spans(tokens.shape[1], len(tokens) * self._values):
+            yield self._read(windows[:, begin + 1 : end + 1])
 
     def initial(self, batch: int) -> State:
         table = self.embedding.weight

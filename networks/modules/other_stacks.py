@@ -33,9 +33,8 @@ class _Controlled(OneWay):
     def _gates(self, tokens: Tensor, hidden: Tensor, reading: Tensor) -> Tensor:
         tick()
         w_ih, w_hh, b_ih, b_hh = self.rnn.parameters(recurse=False)
-        gates = linear(self._inputs(tokens, self.rnn.input_size), w_ih, b_ih) + linear(
-            hidden, w_hh, b_hh
-        )
+        inputs = self._inputs(tokens, self.rnn.input_size)
+        gates = linear(inputs, w_ih, b_ih) + linear(hidden, w_hh, b_hh)
         read: Tensor = self.stack["read"](reading)
         return gates + read
 

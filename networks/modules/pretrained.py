@@ -11,9 +11,8 @@ from hardwire.base.errors import HardwireError
 from hardwire.base.extras import MissingExtra, needing
 from hardwire.base.progress import tick
 from hardwire.networks.metadata import Folder
-from hardwire.networks.model import Model
+from hardwire.networks.model import PIECE_VALUES, Model
 
-_PIECE_VALUES = 2**22  # a large batch is read in pieces, to bound memory and the wait for Ctrl-C
 _CHUNK = 64  # the delta rule pads a string to a multiple of this many tokens
 
 
@@ -72,7 +71,7 @@ class Spelled(Model):
     def _logits(self, tokens: Tensor) -> Tensor:
         """(batch, length) -> the logits at the last token of each input (batch, length, logits)."""
         pieces, values = [], max(tokens.shape[1], _CHUNK) * self._values
-        for rows in torch.split(tokens, max(1, _PIECE_VALUES // values)):
+        for rows in torch.split(tokens, max(1, PIECE_VALUES // values)):
             tick()
             spelled = rows.new_tensor(self._ids)[rows]
             ends = (spelled >= 0).sum(2).cumsum(1) - 1

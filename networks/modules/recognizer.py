@@ -7,10 +7,9 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from hardwire.base.progress import tick
-from hardwire.networks.model import Model, State
+from hardwire.networks.model import Model, State, spans
 
-# Long inputs are fed in pieces, to bound memory and the wait for Ctrl-C.
-_PIECE_VALUES, _PIECE_STEPS = 2**22, 2**13
+_PIECE_STEPS = 2**13  # at most, however small the network
 
 
 class _Stock(Model):
@@ -74,10 +73,8 @@ class Recognizer(Model):
             yield self.top(state)[:, None]
 
     def pieces(self, tokens: Tensor) -> Iterator[Tensor]:
-        steps = max(1, min(_PIECE_STEPS, _PIECE_VALUES // max(1, len(tokens) * self._values)))
-        for begin in range(0, tokens.shape[1], steps):
-            tick(f"running the network: symbol {begin:,}" if begin else "")
-            yield tokens[:, begin : begin + steps]
+        for begin, end in spans(tokens.shape[1], len(tokens) * self._values, _PIECE_STEPS):
+            yield tokens[:, begin:end]
 
     def step(self, tokens: Tensor, state: State) -> State:
         return self.advance(tokens[:, None], state)[1]

@@ -14,7 +14,7 @@ from hardwire.base.strings import String, as_string, format_string
 from hardwire.networks.dtypes import Array
 from hardwire.networks.heads import Decision, by_acceptance
 from hardwire.networks.io.description import Description, OutputKind
-from hardwire.networks.io.inputs import default_order, named, spread
+from hardwire.networks.io.inputs import default_inputs, named
 from hardwire.networks.metadata import Wiring
 
 if TYPE_CHECKING:
@@ -109,9 +109,7 @@ class OnnxAcceptor:
     def over(self, alphabet: Sequence[str]) -> "OnnxAcceptor":
         """Inputs that have no names take these in order, apart from any start and end tokens."""
         if self.wiring.inputs is None:
-            fed = {*self.wiring.before, *self.wiring.after}
-            numbers = [str(n) for n, s in enumerate(spread(alphabet, fed)) if s is not None]
-            inputs = spread(default_order(numbers, alphabet, self.source), fed)
+            inputs = default_inputs(alphabet, self.wiring.before + self.wiring.after, self.source)
             return replace(self, wiring=msgspec.structs.replace(self.wiring, inputs=inputs))
         if set(self.alphabet) != set(alphabet):
             names = f"({listing(self.alphabet)}) is not the machine's ({listing(alphabet)})"

@@ -21,9 +21,8 @@ class InOnnxruntime(Model):
         self._symbols = torch.zeros(network.token_count, dtype=torch.long)
         self._symbols[network.tokens] = torch.arange(len(network.alphabet))
         self._width = 4 * len(network.units) + network.token_count
-        self._matrix = network.hidden**2 * (
-            network.architecture == "linear"
-        )  # a string gathers one
+        # In a linear RNN, each string gathers a copy of its symbol's matrix.
+        self._matrix = network.hidden**2 if network.architecture == "linear" else 0
         attention, self._place = network.metadata.attention, Place(network.source)
         # Every layer of attention but the last scores each pair of positions.
         self._pairs = attention.heads if attention and network.layers > 1 else 0

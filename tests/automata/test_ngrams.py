@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 import hardwire
-from hardwire.experiments.sampling import generate
+from hardwire.experiments.generating import generate
 from hardwire.verify import verify
 
 from support.chances import Chances

@@ -10,9 +10,9 @@ import torch
 
 import hardwire
 from hardwire.base.progress import reporting
-from hardwire.experiments.sampling import generate
+from hardwire.experiments.generating import generate
 from hardwire.experiments.training.dataset import Teacher, batches
-from hardwire.experiments.training.driver import Drawn, train
+from hardwire.experiments.training.driver import MachineData, train
 from hardwire.experiments.training.initialise import Design, fresh_network
 from hardwire.experiments.training.learner import Learner
 from hardwire.experiments.training.run import Schedule
@@ -237,7 +237,7 @@ def test_divergence_keeps_the_last_good_weights(cli):
     ],
 )
 def test_compiled_weights_get_a_gradient_and_keep_their_language(name, target):
-    network, data = compiled(name, target), Drawn(example(name), 24, 0, 6)
+    network, data = compiled(name, target), MachineData(example(name), 24, 0, 6)
     softened = train(data, network, Schedule(time=0)).network
     assert verify(data.machine, softened, method="enumerate", max_length=4)
     assert softened.metadata.machine == ""
@@ -253,14 +253,14 @@ def test_compiled_weights_get_a_gradient_and_keep_their_language(name, target):
 
 
 def test_training_that_does_harm_gives_back_the_start():
-    data, network = Drawn(example("tomita4"), 40, 0, 6), compiled("tomita4")
+    data, network = MachineData(example("tomita4"), 40, 0, 6), compiled("tomita4")
     outcome = train(data, network, Schedule(epochs=1, rate=100))
     assert verify(data.machine, outcome.network, method="enumerate", max_length=4)
 
 
 def test_repair_teaches_what_the_data_leaves_out():
     # No string of this sample tells Tomita 4 (no 0 0 0) from the set of all strings.
-    data, design = Drawn(example("tomita4"), 64, 0, 2), Design("gru", hidden=6)
+    data, design = MachineData(example("tomita4"), 64, 0, 2), Design("gru", hidden=6)
     schedule = Schedule(rate=0.05, epochs=12, loss=0.02, time=60)
     assert verify(data.machine, train(data, design, schedule).network).verdict == "refuted"
     outcome = train(data, design, schedule, repair=True, repair_to=8)
@@ -318,7 +318,7 @@ def test_bad_requests(flags, cause, cli):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 @pytest.mark.parametrize("design", DESIGNS, ids=lambda design: design.architecture)
 def test_cuda_trains_and_resumes_as_the_cpu_does(design, tmp_path):
-    data, path = Drawn(example("anbn"), 60, 0, 8), tmp_path / "net.pt"
+    data, path = MachineData(example("anbn"), 60, 0, 8), tmp_path / "net.pt"
     train(data, design, Schedule(epochs=1, device="cuda"), output=path)
     there = train(data, design, Schedule(epochs=2, device="cuda"), output=path, resume=True)
     here = train(data, design, Schedule(epochs=2))

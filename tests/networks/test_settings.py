@@ -94,6 +94,7 @@ def test_padding_is_no_symbol_and_a_start_token_is_asked_about(tmp_path):
         {"pos_label": 0},
         {"positive_class": 1, "classes": [1, 2]},
         {"pos_index": 0, "classes": ["1", "0"]},
+        {"pos_label": False, "classes": [False, True]},
         {"negative_class": np.int64(1)},
         {"positive_label": "dog", "classes": ["dog", "cat"]},
         {"accept_class": np.uint8(0), "other": np.array([]), "when": np.datetime64("2020")},
@@ -157,6 +158,9 @@ def test_settings_that_cannot_be_obeyed(beside, cause, tmp_path):
 def test_settings_that_differ_on_the_accepting_class_are_refused(tmp_path):
     content = {"m": Model(logits=2).state_dict(), "pos_label": 0, "neg_label": 0}
     with pytest.raises(HardwireError, match="neg_label and pos_label differ"):
+        loaded(content, tmp_path)
+    content = {"m": content["m"], "pos_label": 1, "classes": ["accept", "reject"]}
+    with pytest.raises(HardwireError, match="classes and pos_label differ"):
         loaded(content, tmp_path)
 
 

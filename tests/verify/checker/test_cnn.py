@@ -175,7 +175,7 @@ def test_every_dtype_is_proved_and_runs(pattern, dtype):
 
 @pytest.mark.parametrize("width", [1, 2, 4])
 def test_all_ways_to_run_random_weights_agree(width, monkeypatch):
-    monkeypatch.setattr("hardwire.networks.modules.convolution._PIECE_VALUES", 400)
+    monkeypatch.setattr("hardwire.networks.model.PIECE_VALUES", 400)
     torch.manual_seed(width)
     tensors = Convolutional(3, 5, width).state_dict()
     metadata = Metadata("cnn", tuple("abc"), "accept", tuple("vwxyz"))
