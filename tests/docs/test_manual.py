@@ -1,5 +1,6 @@
 """The manual builds, its commands and code run, and the README shows what the demo prints."""
 
+import json
 import os
 import re
 import shlex
@@ -11,6 +12,7 @@ import pytest
 from mkdocs.commands.build import build
 from mkdocs.config import load_config
 
+import hardwire
 from hardwire.cli.main import hardwire as group
 
 from support.common import ROOT
@@ -37,6 +39,19 @@ def scratch(tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [marked(p) for p in sorted(ROOT.glob("docs/*.md")) if blocks(p)])
 def test_a_page_runs_as_written(page, scratch):
     run_page(page, InProcess())
+
+
+def test_the_page_on_parity_shows_the_real_weights_and_certificate(scratch):
+    run_page(page := ROOT / "docs/parity-proof.md", InProcess())
+    written, typed = (json.loads(Path(f"{n}.proof").read_text()) for n in ("parity", "typed"))
+    assert typed == written
+    network = hardwire.load("parity.safetensors")
+    names = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
+    w, u, b_ih, b_hh = (network.tensors[f"rnn.{name}_l0"] for name in names)
+    columns = w, u, (b_ih + b_hh)[:, None], network.tensors["readout.weight"].T
+    for unit, *cells in zip(network.units, *columns, strict=True):
+        numbers = " | ".join(" ".join(f"{x + 0:g}" for x in cell) for cell in cells)
+        assert f"| `{unit}` | {numbers} |" in page.read_text()
 
 
 @pytest.mark.parametrize(
