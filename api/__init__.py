@@ -96,7 +96,7 @@ def load(
 
 def _keywords_for(path: PathLike) -> tuple[str, ...]:
     """Those of `load` that this file can obey."""
-    from hardwire.automata.formats.flags import flags_for
+    from hardwire.automata.loading import flags_for
     from hardwire.networks.external.loading import is_external
     from hardwire.networks.io.storage import holds_network
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import os
+import re
 import zlib
 from collections.abc import Callable, Collection
 from importlib.resources import files
@@ -75,17 +76,29 @@ def _suffix(path: PathLike) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def _text(source: str) -> tuple[str, str]:
-    """The text, and the extension that names its format."""
+def _format(source: str) -> str:
+    """The extension that names it, which may stand before that of a packed file."""
+    return _suffix(os.path.splitext(source)[0] if _suffix(source) in _PACKED else source)
+
+
+def _text(source: str) -> str:
     if source.startswith(EXAMPLE):
-        return example_text(source.removeprefix(EXAMPLE)), ".machine"
-    if (suffix := _suffix(source)) not in _PACKED:
-        return read_text(source, limits.MACHINE_BYTES), suffix
+        return example_text(source.removeprefix(EXAMPLE))
     try:
-        text = read_text(source, limits.MACHINE_BYTES, _PACKED[suffix])
+        return read_text(source, limits.MACHINE_BYTES, _PACKED.get(_suffix(source), open))
     except (EOFError, zlib.error, lzma.LZMAError) as error:
         raise HardwireError(f"cannot unpack: {error}", Place(source)) from None
-    return text, _suffix(source[: -len(suffix)])
+
+
+def flags_for(path: PathLike) -> tuple[str, ...]:
+    """The fields of `Reading` that this file can obey."""
+    reader = _READERS.get(_format(source := os.fspath(path)))
+    if reader is None:
+        return ("alphabet",)
+    if reader is read_arpa:
+        return "alphabet", "rescale"
+    is_pda = reader is read_jflap and re.search(r"""type(>\s*|=["'])pda""", _text(source))
+    return "alphabet", "start", "labels", "epsilon", *(["accept_by"] if is_pda else [])
 
 
 @uncollected()
@@ -95,8 +108,7 @@ def load_machine(path: PathLike, reading: Reading | None = None) -> Machine:
     if source.startswith(EXAMPLE + GROUP):  # its text would take far longer to parse
         machine = word_problem(source.removeprefix(EXAMPLE + GROUP), source)
     else:
-        text, suffix = _text(source)
-        reader = _READERS.get(suffix)
+        text, reader = _text(source), _READERS.get(_format(source))
         machine = reader(text, source, reading) if reader else parse_machine(text, source)
     if reading.alphabet is not None:
         machine = with_alphabet(machine, reading.alphabet)

@@ -1,5 +1,8 @@
 """No flag for reading files is dropped."""
 
+import bz2
+import gzip
+import lzma
 from pathlib import Path
 
 import pytest
@@ -43,3 +46,16 @@ def test_each_file_gets_the_flags_that_it_can_obey(cli):
     torch.save({name: model.state_dict() for name, model in models.items()}, "n.pt")
     asked = "verify", "m.dot", "n.pt", "--start=q", "--activation=tanh"
     assert [cli(*asked, f"--weights={name}")[0] for name in models] == [1, 0]
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz"])
+def test_a_packed_file_takes_the_flags_of_its_format(suffix, cli):
+    pack = {"gz": gzip, "bz2": bz2, "xz": lzma}[suffix].compress
+    example("dyck2").save("m.jff")
+    Path(f"m.jff.{suffix}").write_bytes(pack(Path("m.jff").read_bytes()))
+    said = cli("run", f"m.jff.{suffix}", "()", "(]", "--accept-by=final-state")
+    assert said[:2] == (0, "accept\nreject\n")
+    tenths = b"\\data\\\nngram 1=2\n\\1-grams:\n-1 a\n-1 </s>\n\\end\\\n"
+    Path(f"m.lm.{suffix}").write_bytes(pack(tenths))
+    status, out, _ = cli("run", f"m.lm.{suffix}", "a", "--rescale")
+    assert (status, out.split()[-2:]) == (0, ["perplexity", "2"])
