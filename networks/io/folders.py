@@ -117,7 +117,11 @@ def read_folder(path: PathLike, stored: Mapping[str, Array]) -> Network:
             raise HardwireError(cause, place, hint=hint)
     if os.path.exists(adapter := Path(path, "adapter_config.json")):
         raise HardwireError("an adapter is not read; merge it first", Place(str(adapter)))
-    config = architecture.config(Folder(json.dumps(architecture.completed(given)), (), ()), source)
+    try:
+        text = json.dumps(architecture.completed(given), allow_nan=False)
+    except ValueError:
+        raise HardwireError("a number in this file is NaN or infinite", place) from None
+    config = architecture.config(Folder(text, (), ()), source)
 
     tensors = architecture.renamed(dict(stored))
     if config.tie_word_embeddings and (table := tensors.get(architecture.embedding)) is not None:

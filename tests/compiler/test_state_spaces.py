@@ -179,6 +179,7 @@ def test_nothing_is_overwritten(cli, tmp_path):
     [
         ("config", {"model_type": "gpt2"}, "model_type"),
         ("config", {"hidden_size": "wide"}, "bad config.json"),
+        ("config", {"layer_norm_epsilon": float("nan")}, "NaN or infinite"),
         ("config", {"state_size": 2}, "has shape"),
         ("config", {"dtype": "bfloat16"}, "but the weights are float32"),
         ("config", {"tie_word_embeddings": True}, "tensors differ"),
