@@ -78,7 +78,8 @@ def _memory(trace: "Trace", target: Target, read: list[Any] | None) -> list[Pane
 
     def draw(axes: Any) -> None:
         style = "default" if target.kind == "counter" else "steps-mid"
-        axes.plot(trace.steps, heights(true), drawstyle=style, **_MACHINE)
+        lone = "o" * (np.isfinite(heights(true)).sum() == 1).item()  # a line needs two points
+        axes.plot(trace.steps, heights(true), drawstyle=style, marker=lone, **_MACHINE)
         if read:
             axes.plot(trace.steps, heights(read), drawstyle=style, **_DECODED)
         title = str(target)
@@ -86,7 +87,7 @@ def _memory(trace: "Trace", target: Target, read: list[Any] | None) -> list[Pane
             title += " depth" + f", cut off at {SIGHT}" * (np.nanmax(heights(true)) == SIGHT).item()
         axes.set_title(title[0].upper() + title[1:])
         axes.legend(**ASIDE)
-        axes.yaxis.get_major_locator().set_params(integer=True, nbins=4)
+        axes.yaxis.get_major_locator().set_params(integer=True, nbins=4, min_n_ticks=1)
         if states:
             axes.set_yticks(range(len(states)), [short(quote(state), 30) for state in states])
             axes.set_ylim(len(states) - 0.5, -0.5)

@@ -11,6 +11,7 @@ import hardwire
 from hardwire.base.names import quote
 from hardwire.base.strings import format_string, parse_string
 from hardwire.experiments.claims.instances import textbook_counter
+from hardwire.render.plots import trace_figure
 from hardwire.render.text import spell
 
 from support.common import ROOT, compiled, edited, example
@@ -241,3 +242,10 @@ def test_other_stacks_are_those_that_hooks_see(kind):
     assert (stack[3, -1] == stack[0, 0]).all()
     assert ("cells" in trace.activations) == (kind == "grefenstette")
     assert str(trace).split("\n")[2].count("(empty)") == 2
+
+
+def test_a_counter_is_drawn_when_the_machine_is_stuck_at_once():
+    axes = trace_figure(hardwire.trace(example("dyck1"), compiled("dyck1"), ") (")).axes[0]
+    low, high = axes.get_ylim()
+    assert [tick for tick in axes.get_yticks() if low <= tick <= high] == [0]
+    assert axes.lines[0].get_marker() == "o"
