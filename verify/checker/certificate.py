@@ -140,7 +140,8 @@ class Anchor(Struct, array_like=True):
     boxes: list[tuple[Index, float, float]]  # but these coordinates are anywhere between two ends
 
 
-FORK, STOP = -1, -2
+FORK, STOP, CUT = -1, -2, -3
+MOST_PIECES = 16
 Share = Annotated[int, Meta(ge=1, le=2**16)]
 
 
@@ -151,9 +152,10 @@ class Anchors(Struct, tag="anchors", tag_field="rule", forbid_unknown_fields=Tru
     max_length: Index | None
     positions: list[tuple[Index, Index]]  # each is an earlier one, after the symbol of that number
     anchors: list[Anchor]
-    # The start, then each anchor, then a branch for each symbol of each fork in this list, in turn.
-    branches: list[Small]  # each is FORK, STOP, or the number of the anchor that it lands in
+    # The start, then each anchor, then the branches of each fork or cut in this list, in turn.
+    branches: list[Small]  # each is FORK, CUT, STOP, or the number of the anchor that it lands in
     shares: list[tuple[Share, Share, Share]]  # for each that lands, in turn: see `within`
+    cuts: list[tuple[Index, Index]]  # for each that is cut: a coordinate, and how many pieces
 
 
 Proof = Invariant | Flags | Windows | Averages | Contexts | Anchors

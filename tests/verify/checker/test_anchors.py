@@ -14,7 +14,7 @@ import hardwire
 from hardwire.networks.dtypes import DTYPES
 from hardwire.verify import check_proof, verify
 from hardwire.verify.anchors import anchors_of
-from hardwire.verify.checker.certificate import FORK, STOP, Anchors, Rejected
+from hardwire.verify.checker.certificate import CUT, FORK, STOP, Anchors, Rejected
 from hardwire.verify.checker.rules.registry import check
 from hardwire.verify.checker.setting import setting_for
 from hardwire.verify.prover import driver
@@ -148,6 +148,107 @@ def test_a_counter_machine_is_followed_to_the_length_asked():
     assert verify(machine, rotating(), min_length=1, max_length=12, method="prove").max_length < 12
 
 
+def test_a_pda_is_followed_to_the_length_asked():
+    """The network is right until the stack has been emptied, and one more 0 and a 1 follow."""
+    machine = hardwire.parse(
+        "pda m\nalphabet 0 1\nstart p\naccept q\n"
+        + "".join(f"{s} -> q on 1 do push x\n" for s in "pq")
+        + "".join(f"{s} -> p on 0 if top == x do pop\n" for s in "pq")
+    )
+    within = hardwire.parse(
+        "dfa w\nalphabet 0 1\nstart a\naccept a b c d\n"
+        "a -> b on 1\nb -> c on 1\nc -> d on 1\nd -> d on any"
+    )
+    question = {"min_length": 1, "method": "prove", "within": within}
+    assert verify(machine, rotating(), max_length=7, **question).verdict == "proved"
+    assert verify(machine, rotating(), max_length=8, **question).verdict == "unknown"
+
+
+@pytest.mark.slow
+def test_a_traced_cell_is_proved():
+    module = rotating().to_torch()
+    rnn = module.rnn
+
+    def step(h, x):
+        return torch.tanh(h @ rnn.weight_hh_l0.T + x @ rnn.weight_ih_l0.T) * 0.9 + 0.1 * h
+
+    for by, verdict in ((0, "proved"), (-0.9, "unknown")):
+        cell = hardwire.from_step(
+            step, torch.zeros(1, 7), lambda h, by=by: module.readout(h) + by, inputs=["0", "1"]
+        )
+        assert verify(ENDS_IN_1, cell, min_length=1, method="prove").verdict == verdict
+
+
+def test_extraction_ends_in_a_proof_by_anchors():
+    pytest.importorskip("aalpy")
+    found = hardwire.extract(rotating(bias=(-0.01,)), method="auto")
+    assert found.verdict.verdict == "proved"
+    assert anchors_of(found.verdict)
+    assert verify(ENDS_IN_1, found.machine)
+
+
+def growing(bias, dtype):
+    """From the first 1 on, two units grow by half at each symbol. Their sum is the logit."""
+    rnn, readout = torch.nn.RNN(2, 2, nonlinearity="relu", bias=False), torch.nn.Linear(2, 1)
+    rnn.weight_hh_l0.data = torch.tensor([[1.7, -0.4], [0.9, -0.3]])
+    rnn.weight_ih_l0.data = torch.tensor([[-0.1, 1.0], [-0.1, 0.3]])
+    readout.weight.data, readout.bias.data = torch.ones(1, 2), torch.tensor([bias])
+    return hardwire.from_torch(rnn.to(dtype), readout.to(dtype), inputs=["0", "1"])
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, slow(torch.float64)], ids=str)
+def test_a_growing_state_is_proved_until_it_may_overflow(dtype):
+    some_1 = hardwire.parse(
+        "dfa some\nalphabet 0 1\nstart p\naccept q\np -> p on 0\np -> q on 1\nq -> q on any"
+    )
+    network = growing(-0.5, dtype)
+    states = network.to_torch().rnn(torch.eye(2, dtype=dtype)[1].expand(1, 2000, 2))[0][0]
+    finite = int(states.isfinite().all(1).sum())
+    verdict = verify(some_1, network, method="prove")
+    assert finite * (0.9 if dtype == torch.float32 else 0.4) < verdict.max_length <= finite
+    assert "may overflow" in verdict.detail
+    assert verify(some_1, network, method="prove", max_length=100).verdict == "proved"
+    assert verify(some_1, growing(-1.4, dtype), method="prove").max_length < 1
+
+
+@cache
+def with_a_cut():
+    """One unit holds the last symbol, and the other is a slow average, which no symbol resets."""
+    rnn, readout = torch.nn.RNN(2, 2, bias=False), torch.nn.Linear(2, 1)
+    rnn.weight_hh_l0.data = torch.tensor([[0.0, 0.0], [0.0, 0.99]])
+    rnn.weight_ih_l0.data = torch.tensor([[-3.0, 3.0], [-0.02, 0.02]])
+    readout.weight.data, readout.bias.data = torch.tensor([[1.0, 1.0]]), torch.zeros(1)
+    network = hardwire.from_torch(rnn, readout, inputs=["0", "1"])
+    ledger = Ledger(Goal(**vars(setting(network)), min_length=1), 10**6, 0)
+    prover = AnchorProver(ledger)
+    while ledger.proved < math.inf and prover.deepen():
+        pass
+    return network, ledger.proof
+
+
+def test_a_slow_unit_is_proved_by_cuts_whose_pieces_are_all_checked():
+    network, proof = with_a_cut()
+    assert proof.max_length is None
+    assert proof.cuts
+    first = 1 + len(proof.anchors)
+    for end in proof.branches[: proof.branches.index(CUT)]:
+        first += 2 * (end == FORK)
+    landing = [at for at, end in enumerate(proof.branches) if end >= 0]
+    pieces = [at for at in range(first, first + proof.cuts[0][1]) if at in landing]
+    assert pieces
+    for at in pieces:
+        forged = copy.deepcopy(proof)
+        forged.branches[at] = STOP
+        forged.shares.pop(landing.index(at))
+        with pytest.raises(Rejected, match="stops short"):
+            check(forged, setting(network))
+
+
+def cut_at_once(proof):
+    proof.branches, proof.cuts = [CUT, *[STOP] * len(proof.anchors), 0, 0], [(0, 2)]
+    proof.shares = [(1, 1, 1)] * 2
+
+
 def landing(proof):
     return next(n for n, end in enumerate(proof.branches) if end >= 0)
 
@@ -212,6 +313,25 @@ def whole(field, change):
 )
 def test_a_forgery_is_rejected(forge, cause):
     network, proof = honest()
+    forge(proof := copy.deepcopy(proof))
+    with pytest.raises(Rejected, match=cause):
+        check(proof, setting(network))
+
+
+@pytest.mark.parametrize(
+    ("forge", "cause"),
+    [
+        (cut_at_once, "cut before it has read"),
+        (whole("cuts", lambda cuts: cuts[1:]), "no pieces"),
+        (whole("cuts", lambda cuts: [(2, n) for _, n in cuts]), "ill formed"),
+        (whole("cuts", lambda cuts: [(at, 0) for at, _ in cuts]), "ill formed"),
+        (whole("cuts", lambda cuts: [(at, 17) for at, _ in cuts]), "ill formed"),
+        (whole("cuts", lambda cuts: [(at, n - 1) for at, n in cuts]), "not complete"),
+        (whole("cuts", lambda cuts: [(1 - at, n) for at, n in cuts]), "may leave"),
+    ],
+)
+def test_a_forged_cut_is_rejected(forge, cause):
+    network, proof = with_a_cut()
     forge(proof := copy.deepcopy(proof))
     with pytest.raises(Rejected, match=cause):
         check(proof, setting(network))

@@ -9,7 +9,7 @@ import torch
 import hardwire
 from hardwire.networks.dtypes import DTYPES, REAL
 from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.domains.ellipsoids import Dynamics, anchored, within
+from hardwire.verify.checker.domains.ellipsoids import Dynamics, anchored, piece, within
 from hardwire.verify.checker.domains.forms import Forms
 
 from support.common import compiled, edited
@@ -110,6 +110,34 @@ def test_a_chord_is_within_its_gap_and_no_further(op):
     gap = np.abs(true - y.centre - y.linear[:, 0] * u).max(1)
     assert (gap <= y.rest[:, 0]).all()
     assert (y.rest[:, 0] <= gap * 1.02 + 1e-8).all()
+
+
+@pytest.mark.parametrize("count", [2, 3, 16])
+@pytest.mark.parametrize("scale", [0, 2.0**-120, 1, 2.0**300])
+def test_each_point_of_a_region_is_in_some_piece(count, scale):
+    rng, rows, n = np.random.default_rng(0), 400, 3
+    factor = rng.normal(size=(rows, n, n)) * 10.0 ** rng.uniform(-2, 0, (rows, 1, n)) * scale
+    centre, unboxed = rng.normal(size=(rows, n)) * scale, np.zeros((rows, n), bool)
+    regions = anchored(centre, factor, Box(centre, centre), unboxed)
+    # On the surface, and half of them where two pieces meet or at a tip, where the fit is exact.
+    coordinates, u = rng.integers(n, size=rows), rng.normal(size=(rows, n))
+    row = factor[range(rows), coordinates] / scale if scale else np.ones((rows, n))
+    row /= np.linalg.norm(row, axis=1, keepdims=True)
+    u = np.cross(u, row)
+    x = np.r_[rng.uniform(-1, 1, rows // 2), rng.choice(np.linspace(-1, 1, count + 1), rows // 2)]
+    u = x[:, None] * row + u * (np.sqrt(1 - x**2) / np.linalg.norm(u, axis=1))[:, None]
+    points, beyond = centre + (factor @ u[..., None])[..., 0], []
+    for number in range(count):
+        part = piece(regions, coordinates, np.full(rows, count), np.full(rows, number))
+        unit = scale if scale > 1 else 1
+        part = part._replace(**{k: getattr(part, k) / unit for k in ("centre", "factors", "rest")})
+        beyond.append(excess(part, points / unit, worst_directions(part, points / unit)))
+    assert np.min(beyond, 0).max() <= 0
+    if scale == 1:
+        widths = [
+            np.linalg.norm(r.factors[range(rows), coordinates], axis=1) for r in (part, regions)
+        ]
+        assert (widths[0] < widths[1] * 1.75 / count).all()
 
 
 def disc(centre, radius, boxed=(False, False), lo=0.0, hi=0.0):

@@ -19,7 +19,7 @@ from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.graph import Graph, Node, NoRule, evaluate, in_order, rule_for
 from hardwire.networks.sparse import Sparse
 from hardwire.verify.checker.domains.boxes import Box, side_by_side
-from hardwire.verify.checker.domains.forms import FLOOR, MOST_TERMS, OWN, Form, Forms
+from hardwire.verify.checker.domains.forms import FLOOR, MOST_TERMS, OWN, Form, Forms, norms
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 
 MOST_COORDINATES = 512
@@ -48,6 +48,35 @@ def anchored(centre: Array, factor: Array, box: Box, boxed: Array) -> Regions:
     lo, hi = np.where(boxed, box.lo, -np.inf), np.where(boxed, box.hi, np.inf)
     factors = np.concatenate([np.where(boxed[..., None], 0, factor), np.zeros_like(factor)], 2)
     return Regions(centre, factors, np.where(boxed, np.inf, 0), lo, hi, boxed)
+
+
+@np.errstate(all="ignore")
+def piece(regions: Regions, coordinates: Array, counts: Array, numbers: Array) -> Regions:
+    """One of `counts` regions that together hold each region, and are shorter along a coordinate.
+
+    Let x be u's component in the direction that moves that coordinate. Where x is from `low` to
+    `high`, |u|^2 - 1 + pull * (x - low) * (x - high) is at most 0, and that is an ellipsoid of u.
+    Its axes are below 1.25, so our own rounding moves a coordinate by less than OWN of its width.
+    """
+    rows, n = regions.centre.shape
+    low, high, pull = 2 * numbers / counts - 1, 2 * (numbers + 1) / counts - 1, counts**2 / 2
+    middle = pull * (low + high) / (2 + 2 * pull)
+    across = np.sqrt(1 - pull * low * high + (1 + pull) * middle**2)[:, None, None]
+    along = across / np.sqrt(1 + pull)[:, None, None]
+
+    image, errors = np.split(regions.factors, 2, axis=2)
+    widths = norms(image)
+    row, width = (part[range(rows), coordinates] for part in (image, widths[..., None]))
+    direction = np.where((width > FLOOR) & (width < np.inf), row / width, np.arange(n) == 0)
+    moved = image @ direction[..., None]
+    image = across * image + (along - across) * moved * direction[:, None]
+    centre = regions.centre + middle[:, None] * moved[..., 0]
+    rest = regions.rest * (1 + OWN) + OWN * (np.abs(regions.centre) + 4 * widths) + FLOOR
+    # A coordinate keeps its box or its form. With both, a piece could be empty.
+    boxed = regions.boxed
+    lo, hi = np.where(boxed, regions.lo, -np.inf), np.where(boxed, regions.hi, np.inf)
+    factors = np.concatenate([image, errors], 2)
+    return Regions(centre, factors, np.where(boxed, np.inf, rest), lo, hi, boxed)
 
 
 def within(inner: Regions, anchors: Regions, shares: Array, room: float = 0) -> Array:

@@ -4,7 +4,8 @@ An *anchor* is a position of the machine and a set of network states. From the s
 anchor, a tree has a branch for every symbol. The claim is that every string that matters leads to
 some fork of a tree, whose region holds the network's state, and whose root's `first` and
 depth add up to no more than the string's length. A branch that lands in an anchor hands its strings
-to the root of that anchor's tree. The answer is checked at every fork.
+to the root of that anchor's tree. The answer is checked at every fork. A branch that is *cut* hands
+each string to one of several pieces of its region, and reads no symbol.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,9 @@ from hardwire.networks.dtypes import Array
 from hardwire.networks.graph import NoRule
 from hardwire.verify.checker.answers import are_right
 from hardwire.verify.checker.certificate import (
+    CUT,
     FORK,
+    MOST_PIECES,
     STOP,
     UNBOUNDED,
     Anchor,
@@ -25,12 +28,12 @@ from hardwire.verify.checker.certificate import (
     require,
 )
 from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.domains.ellipsoids import Dynamics, Regions, anchored, within
+from hardwire.verify.checker.domains.ellipsoids import Dynamics, Regions, anchored, piece, within
 from hardwire.verify.checker.domains.intervals import MayOverflow
 from hardwire.verify.checker.rules.interface import Checker
 from hardwire.verify.checker.setting import Setting
 
-_BATCH = 2**17  # entries of the factors that are stepped at once
+_BATCH = 2**18  # entries of the factors that are stepped at once
 
 
 class Pair:
@@ -45,7 +48,7 @@ class Pair:
         self.alphabet = setting.machine.alphabet
         tokens = dict(zip(self.network.alphabet, self.network.tokens, strict=True))
         self.tokens = np.array([tokens[symbol] for symbol in self.alphabet])
-        self.rows = max(4, _BATCH // max(self.dynamics.width, 16) ** 2)
+        self.rows = max(4, _BATCH // max(self.dynamics.width, 22) ** 2)
         self._positions, self._numbers = [self.question.start], {self.question.start: 0}
         self._after: dict[tuple[int, int], int] = {}
         self.matters = [self.question.matters(self.question.start)]
@@ -85,15 +88,22 @@ class AnchorChecker(Checker[Anchors]):
         self.pair, anchors = Pair(setting), proof.anchors
         self.symbols, roots = len(self.pair.alphabet), 1 + len(anchors)
         self.ends = np.array(proof.branches, np.int64)
-        forks, lands = self.ends == FORK, self.ends >= 0
-        require(len(forks) == roots + self.symbols * forks.sum(), "a tree is not complete")
+        forks, cuts, lands = self.ends == FORK, self.ends == CUT, self.ends >= 0
+        require(len(proof.cuts) == cuts.sum(), "a cut has no pieces")
+        for at, count in proof.cuts:
+            valid = 0 <= at < self.pair.dynamics.width and 2 <= count <= MOST_PIECES
+            require(valid, "a cut is ill formed")
+        self.coordinates, self.counts = np.zeros(len(cuts), np.int64), self.symbols * forks
+        self.coordinates[cuts], self.counts[cuts] = np.reshape(proof.cuts, (-1, 2)).T
+        require(len(forks) == roots + self.counts.sum(), "a tree is not complete")
         require(len(proof.shares) == lands.sum(), "a branch that lands has no shares")
-        require(((self.ends >= STOP) & (self.ends < len(anchors))).all(), "an anchor is missing")
-        require((self.ends[:roots] < 0).all(), "a tree lands before it has read a symbol")
+        require(((self.ends >= CUT) & (self.ends < len(anchors))).all(), "an anchor is missing")
+        require(not lands[:roots].any(), "a tree lands before it has read a symbol")
+        require(not cuts[:roots].any(), "a tree is cut before it has read a symbol")
         self.shares = np.ones((len(forks), 3))
         self.shares[lands] = np.reshape(proof.shares, (-1, 3))
         require((self.shares >= 1).all(), "a share is not positive")
-        self.children = roots + self.symbols * (forks.cumsum() - 1)  # of each fork, the first
+        self.children = roots + self.counts.cumsum() - self.counts  # of each branch, the first
 
         numbers = [0]
         for before, symbol in proof.positions:
@@ -135,22 +145,27 @@ class AnchorChecker(Checker[Anchors]):
         while pending:
             tick("checking the proof")
             branches, regions, edges = pending.pop()
-            rows, symbols = np.divmod(edges, self.symbols)
-            numbers, positions, lengths, early = branches.at(rows)
-            positions = np.array([*map(self.pair.after, positions.tolist(), symbols.tolist())])
-            branches = _Branches(self.children[numbers] + symbols, positions, lengths + 1, early)
+            rows, ranks = edges.T  # a rank is the number of a symbol, or of a piece
+            parents, positions, lengths, early = branches.at(rows)
+            if not (cut := self.ends[parents[0]] == CUT):
+                positions = np.array([*map(self.pair.after, positions.tolist(), ranks.tolist())])
+                lengths = lengths + 1
+            branches = _Branches(self.children[parents] + ranks, positions, lengths, early)
             if (needed := self._needed(branches)).any():
-                tokens = self.pair.tokens[symbols[needed]]
-                regions = self.pair.dynamics.step(regions.at(rows[needed]), tokens)
+                regions, parents, ranks = regions.at(rows[needed]), parents[needed], ranks[needed]
+                if cut:
+                    regions = piece(regions, self.coordinates[parents], self.counts[parents], ranks)
+                else:
+                    regions = self.pair.dynamics.step(regions, self.pair.tokens[ranks])
                 pending += self._judge(branches.at(needed), regions)
 
     def _judge(
         self, branches: _Branches, regions: Regions
     ) -> list[tuple[_Branches, Regions, Array]]:
-        """Checks these branches, and gives the edges that leave them, in batches."""
+        """Checks these branches, and gives the edges that leave them, in batches of one kind."""
         numbers, positions, lengths, early = branches
-        forks = self.ends[numbers] == FORK
-        if (lands := ~forks).any():
+        forks, cuts = self.ends[numbers] == FORK, self.ends[numbers] == CUT
+        if (lands := ~(forks | cuts)).any():
             targets, shares = self.ends[numbers[lands]], self.shares[numbers[lands]]
             same = self.positions[targets] == positions[lands]
             require(same.all(), "a branch lands in an anchor for another state of the machine")
@@ -160,8 +175,12 @@ class AnchorChecker(Checker[Anchors]):
         if (asked := forks & ~(early & (lengths < self.proof.min_length))).any():
             right = self.pair.is_right(regions.at(asked), positions[asked])
             require(right.all(), "the output may be wrong on a branch")
-        edges = np.flatnonzero(forks.repeat(self.symbols))
-        return [(branches, regions, batch) for batch in _batches(edges, self.pair.rows)]
+        exists = np.arange(max(self.symbols, MOST_PIECES)) < self.counts[numbers, None]
+        return [
+            (branches, regions, batch)
+            for kind in (forks, cuts)
+            for batch in _batches(np.argwhere(exists & kind[:, None]), self.pair.rows)
+        ]
 
 
 def _batches(items: Array, size: int) -> list[Array]:

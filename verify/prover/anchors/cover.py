@@ -54,15 +54,21 @@ class Patch:
 
     @staticmethod
     def of(
-        dynamics: Dynamics, position: int, centre: Array, shape: Array, box: Box, boxed: Array
+        dynamics: Dynamics,
+        position: int,
+        centre: Array,
+        shape: Array,
+        box: Box,
+        boxed: Array,
+        rounded: bool = True,
     ) -> "Patch":
         shape = np.where(boxed | boxed[:, None], np.eye(len(centre)), shape)
         factor = np.linalg.cholesky(shape + np.diag(shape.diagonal()) * 2.0**-20)
-        # Few digits keep the proof file small.
-        unit = 10.0 ** np.minimum(22, 3 - np.floor(np.log10(factor.diagonal())).clip(max=3))
-        centre, factor = np.round(centre * unit) / unit, np.round(factor.T * unit) / unit
-        region = anchored(centre[None], factor.T[None], box.at(None), boxed[None])
-        inverse = dtrtri(factor.T, lower=True)[0] * ~boxed
+        if rounded:  # few digits keep the proof file small
+            unit = 10.0 ** np.minimum(22, 3 - np.floor(np.log10(factor.diagonal())).clip(max=3))
+            centre, factor = np.round(centre * unit) / unit, (np.round(factor.T * unit) / unit).T
+        region = anchored(centre[None], factor[None], box.at(None), boxed[None])
+        inverse = dtrtri(factor, lower=True)[0] * ~boxed
         return Patch(
             position,
             packed(region)[0],

@@ -1,7 +1,7 @@
 """Proves by anchors, in rounds that each take up where the last one stopped.
 
-A machine with memory, or a state that keeps growing, needs new anchors at every length. The proof
-then aims at a horizon, which moves out each time that it is reached.
+A machine with memory needs new anchors at every length. The proof then aims at a horizon, which
+moves out each time that it is reached. So it does for a state that keeps growing, if chains fail.
 """
 
 from collections.abc import Iterable
@@ -33,6 +33,7 @@ class AnchorProver(Prover):
         self._near = min(wanted, self.goal.min_length + _FIRST_HORIZON)
         self._horizon = wanted if finite else self._near
         self._growth: Growth | None = None
+        self._chains = finite  # whether states that keep growing get chains of anchors
 
     @cached_property
     def _pair(self) -> Pair | None:
@@ -53,36 +54,39 @@ class AnchorProver(Prover):
         if self._round >= self._rounds or self.ledger.horizon or not self._pair:
             return False
         if not self._growth or self._round == 1:
-            self._growth = Growth(self._sampled(self._pair))
+            self._growth = self._begun(self._pair)
         growth, self._round = self._growth, self._round + 1
         more = self._grow(growth)
-        self._record(growth)
+        self._record(growth, more)
         if not more and self._horizon <= self.ledger.proved < self.ledger.wanted:
             self._horizon, self._growth = min(3 * self.ledger.proved + 1, self.ledger.wanted), None
+        elif not more and growth.chains.positions and self.ledger.proved < self._near:
+            self._horizon, self._growth = self._near, None  # anchors for all of it may get further
+            self._rounds = min(self._rounds, self._round + _ROUNDS_OUT_OF_REACH)
+            self._chains = False
         elif not more and not (self._round == 1 and growth.trials.stuck):  # more samples may help
             self._round = self._rounds
         return self._round < self._rounds
 
-    def _sampled(self, pair: Pair) -> Samples:
+    def _begun(self, pair: Pair) -> Growth:
         samples = Samples(pair, self.goal.min_length, self._horizon)
         samples.simulate(_WALKS if self._round else _FIRST_WALKS)
-        if samples.grow and not samples.wrong and self._horizon > max(self._near, _IN_REACH):
-            self._horizon, self._rounds = self._near, _ROUNDS_OUT_OF_REACH
-            return self._sampled(pair)
-        return samples
+        return Growth(samples, samples.growing() if self._chains else set())
 
     def _grow(self, growth: Growth) -> bool:
         """Gives whether there is more to do."""
         entries = growth.pair.dynamics.width**2
         while growth.trials.steps < _FIRST_WORK * 2 ** (self._round - 1) // (entries + 600):
-            crowded = len(growth.cover) * entries > _MOST_ENTRIES
+            crowded = growth.anchors * entries > _MOST_ENTRIES
             if growth.samples.wrong or growth.trials.stuck or crowded or not growth.advance():
                 return False
         return True
 
-    def _record(self, growth: Growth) -> None:
+    def _record(self, growth: Growth, more: bool) -> None:
         ledger, samples, trials = self.ledger, growth.samples, growth.trials
-        if further := (reach := growth.forest.reach()) > ledger.proved:
+        further = (reach := growth.forest.reach()) > ledger.proved
+        # Checking takes time from the next round, so a small gain waits.
+        if further and (not more or reach >= min(2 * ledger.proved, ledger.wanted)):
             try:
                 ledger.establish(growth.forest.proof(growth.pair, self.goal.min_length))
             except Rejected as rejection:
@@ -98,10 +102,10 @@ class AnchorProver(Prover):
             self._lead(trials.failures)
             if not self.goal.machine.is_finite:
                 ledger.obstacle = ledger.obstacle or "the machine's memory needs ever more anchors"
-            elif self._horizon < ledger.wanted:
+            elif growth.chains.positions or not self._chains:
                 ledger.obstacle = "the network's state keeps growing, and may overflow"
             else:
-                ledger.obstacle = f"{len(growth.cover):,} anchors do not hold all that they lead to"
+                ledger.obstacle = f"{growth.anchors:,} anchors do not hold all that they lead to"
 
     def _lead(self, words: Iterable[Word]) -> str:
         """Gives the search the shortest few, and spells the shortest."""

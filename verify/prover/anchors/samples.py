@@ -19,7 +19,8 @@ from hardwire.verify.checker.rules.anchors import Pair
 Word = tuple[int, ...]  # the numbers of symbols
 
 _WALKERS, _STEPS = 256, 24
-_PUSH = 1e-4
+_LARGE = 2**12
+_PUSH = 1e-4  # small enough that its effect is linear
 _LEVELS = 6  # of grids, each twice as coarse as the last
 _COLUMNS = "states", "drifts", "positions", "lengths", "_parents", "_symbols"
 _GRID = 0.02  # of two samples that are nearer than about this, one is enough
@@ -82,10 +83,13 @@ class Samples:
         self._salt = self._random.integers(2**62, size=7)
         self._view = self._random.normal(size=(self.states.shape[1], 6)) / 6**0.5 / _GRID
 
-    @property
-    def grow(self) -> bool:
-        """Whether some state is so large that it probably has no bound. A gated cell needs none."""
-        return bool(np.abs(self.states[:, ~self.dynamics.cells]).max(initial=0) > 2**12)
+    def growing(self) -> set[int]:
+        """The positions with a state so large that it probably has no bound. A cell needs none."""
+        states = self.states[self.distinct][:, ~self.dynamics.cells]
+        large = np.abs(states).max(1, initial=0) > min(
+            _LARGE, self.dynamics.arithmetic.largest**0.4
+        )
+        return set(self.positions[self.distinct][large].tolist())
 
     def word(self, sample: int) -> Word:
         symbols = []

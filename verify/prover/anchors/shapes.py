@@ -5,7 +5,7 @@ from scipy.linalg.lapack import dtrtri
 
 from hardwire.networks.dtypes import Array
 from hardwire.verify.checker.domains.boxes import Box
-from hardwire.verify.checker.domains.ellipsoids import Regions
+from hardwire.verify.checker.domains.ellipsoids import Dynamics, Regions
 from hardwire.verify.checker.domains.forms import norms
 from hardwire.verify.prover.anchors.cover import Patch, unpacked
 from hardwire.verify.prover.anchors.samples import Samples, Word
@@ -13,11 +13,12 @@ from hardwire.verify.prover.anchors.samples import Samples, Word
 _ROOMY = 1.5  # an anchor is this much larger than its samples need
 _AXES = 0.3  # each coordinate may move alone, by this much of its variance
 _BALL = 0.12  # and by this much of the mean variance
-_DRIFT = 0.5  # and by this much along the directions in which errors gather
+_DRIFT = 0.3  # and by this much along the directions in which errors gather
 _PRIOR = 30  # its parent's shape counts for as much as this many samples
 _SHRINK = 4  # an anchor is at most this much smaller than its parent
 _SATURATED = 3.0
 _WIDE = 0.4
+_NEEDLE = 0.85  # of a region's variance, along one direction
 _FEW = 256  # samples that are enough to find a shape or a direction
 
 
@@ -90,6 +91,16 @@ def halves(samples: Samples, patch: Patch, word: Word) -> list[Array]:
         along = features @ np.linalg.solve(gram, along @ trail[0])
     upper = along > (along.min() + along.max()) / 2
     return [half for half in (members[upper], members[~upper]) if len(half)]
+
+
+def needles(regions: Regions, dynamics: Dynamics) -> tuple[Array, Array]:
+    """For each region, whether it is long and thin, and the best coordinate to cut it along."""
+    n, scale = dynamics.width, dynamics.scale(regions.centre) * ~regions.boxed
+    image = (regions.factors[..., :n] * scale[..., None]).astype(np.float32)
+    gram = image @ image.transpose(0, 2, 1)
+    squares = np.einsum("bii->bi", gram) + 1e-30
+    along = np.vecdot(gram, gram) / squares
+    return along.max(1) > _NEEDLE * squares.sum(1), along.argmax(1)
 
 
 def _outline(patch: Patch | None) -> Array:

@@ -8,7 +8,7 @@ from itertools import count
 
 import numpy as np
 
-from hardwire.verify.checker.certificate import FORK, STOP, UNBOUNDED, Anchor, Anchors
+from hardwire.verify.checker.certificate import CUT, FORK, STOP, UNBOUNDED, Anchor, Anchors
 from hardwire.verify.checker.rules.anchors import Pair
 from hardwire.verify.prover.anchors.cover import Patch, Shares, unpacked
 from hardwire.verify.prover.anchors.samples import Word
@@ -16,23 +16,25 @@ from hardwire.verify.prover.anchors.samples import Word
 
 @dataclass(eq=False, slots=True)
 class Branch:
-    """It is *open* until it lands in a target or, with the right output, forks into children."""
+    """It is *open* until it lands in a target or, with the right output, forks or is cut."""
 
     position: int
     parent: "Branch | None" = None
-    symbol: int = 0
+    symbol: int = 0  # or the number of a piece
     depth: int = 0
     tries: int = 0  # how many anchors that were made for it, or for a branch above, have failed
     target: Patch | None = None
     shares: Shares = (1, 1, 1)
     children: "list[Branch] | None" = None  # for the symbols after which anything matters
+    cut: tuple[int, int] | None = None  # a coordinate, and how many pieces its children are
+    width: float = math.inf  # of the anchor's image
     due: bool = False  # it is open, or on the way to one that is, and is about to be visited
 
     @property
     def word(self) -> Word:
         symbols, branch = [], self
         while branch.parent:
-            symbols.append(branch.symbol)
+            symbols += [] if branch.parent.cut else [branch.symbol]
             branch = branch.parent
         return tuple(reversed(symbols))
 
@@ -68,6 +70,15 @@ class Tree:
                 child = Branch(position, branch, symbol, branch.depth + 1, branch.tries, due=True)
                 branch.children.append(child)
                 self.open[child] = None
+
+    def cut(self, branch: Branch, coordinate: int, count: int) -> None:
+        del self.open[branch]
+        branch.cut = coordinate, count
+        branch.children = [
+            Branch(branch.position, branch, number, branch.depth, branch.tries, due=True)
+            for number in range(count)
+        ]
+        self.open |= dict.fromkeys(branch.children)
 
 
 class Forest:
@@ -128,13 +139,17 @@ class Forest:
         trees = [tree for tree in self.survey() if tree.first <= reach]
         numbers = {tree.patch: n for n, tree in enumerate(trees[1:])}
         listed: list[tuple[Branch | None, float]] = [(tree.root, tree.first) for tree in trees]
-        ends, shares = [], []
+        ends, shares, cuts = [], [], []
         for branch, length in listed:
             if branch is None or length > reach:
                 ends.append(STOP)
             elif branch.target:
                 ends.append(numbers[branch.target])
                 shares.append(branch.shares)
+            elif branch.cut:
+                listed += ((child, length) for child in branch.children or ())
+                ends.append(CUT)
+                cuts.append(branch.cut)
             else:
                 children = {child.symbol: child for child in branch.children or ()}
                 listed += ((children.get(s), length + 1) for s in range(len(pair.alphabet)))
@@ -154,7 +169,7 @@ class Forest:
             if tree.patch
         ]
         last = None if reach == math.inf else int(reach)
-        return Anchors(min_length, last, positions, anchors, ends, shares)
+        return Anchors(min_length, last, positions, anchors, ends, shares, cuts)
 
 
 def _stored(patch: Patch, position: int, first: int) -> Anchor:

@@ -13,17 +13,18 @@ from hardwire.verify.prover.anchors.samples import Samples, Word
 
 _ERRORS = 0.7  # of an anchor's size. Past that, errors feed on errors and its tree grows large
 _NARROW = 0.3  # of an anchor's size
-_DEPTH = 12
+_DEPTH = 8
 _SMALLEST = 1e-4
-_STRICTER = 0.45
+_STRICTER = 0.38
 
 
 class Trials:
-    def __init__(self, samples: Samples, cover: Cover) -> None:
+    def __init__(self, samples: Samples, cover: Cover, chained: set[int]) -> None:
         self.samples, self.pair, self.cover = samples, samples.pair, cover
         self.steps = 0  # of regions, so far
         self.stuck: list[Word] = []  # where even the smallest anchor fails
         groups = [] if samples.wrong else samples.by_position()
+        groups = [group for group in groups if samples.positions[group[0]] not in chained]
         self.failures: deque[Word] = deque(maxlen=4)  # the latest where an output was in doubt
         self.untried = [shapes.fitted(samples, members, None) for members in groups]
         self._noise = self._rounding()
