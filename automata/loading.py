@@ -26,7 +26,8 @@ from hardwire.automata.spec.printer import format_machine
 from hardwire.base import limits
 from hardwire.base.collector import uncollected
 from hardwire.base.errors import HardwireError, Place, suggestion
-from hardwire.base.files import PathLike, read_text, write_text
+from hardwire.base.files import PathLike, read_text
+from hardwire.base.writing import write_text
 
 EXAMPLE, GROUP = "example:", "group/"
 _READERS = {

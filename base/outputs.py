@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, hold, naming, real_path, replacing
+from hardwire.base.files import PathLike, naming
+from hardwire.base.writing import hold, real_path, replacing
 
 _HEAD = 2**20  # the bytes of a file that its kind is told by
 

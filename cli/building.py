@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import hardwire
-from hardwire.base.files import as_written, write_text
 from hardwire.base.outputs import ANSWER_KEY
+from hardwire.base.writing import as_written, write_text
 from hardwire.cli.inputs import guard_outputs, load_machine, reading_flags
 from hardwire.cli.options import DTYPES, HEADS
 from hardwire.cli.terminal import progress, say

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from hardwire.base.errors import HardwireError, HardwireWarning, within_memory
-from hardwire.base.files import all_or_nothing
+from hardwire.base.writing import all_or_nothing
 from hardwire.cli import exits
 from hardwire.cli.building import compile_command
 from hardwire.cli.converting import convert_command, examples_command

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, replacing
+from hardwire.base.files import PathLike
+from hardwire.base.writing import replacing
 from hardwire.networks.network import Network
 from hardwire.render.diagram import diagram
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from hardwire.automata.machine import Machine
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, write_text
+from hardwire.base.files import PathLike
 from hardwire.base.outputs import guard
 from hardwire.base.strings import as_string
+from hardwire.base.writing import write_text
 from hardwire.networks.network import Network
 from hardwire.render.diagram import require_graphviz
 from hardwire.render.report import report

@@ -21,11 +21,12 @@ import msgspec
 from hardwire.automata.machine import Machine
 from hardwire.automata.semantics.engines import engine
 from hardwire.base.errors import HardwireError, HardwireWarning, Place
-from hardwire.base.files import PathLike, delete, naming, replacing
+from hardwire.base.files import PathLike, naming
 from hardwire.base.outputs import DATA, Output
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
 from hardwire.base.tokens import format_tokens
+from hardwire.base.writing import delete, replacing
 from hardwire.verify.specification import Question
 
 STRINGS, LABELS, CONTINUATIONS = "main.tok", "labels.txt", "next-symbols.jsonl"

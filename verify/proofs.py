@@ -17,10 +17,11 @@ from hardwire.automata.moves import Accept, Move
 from hardwire.automata.spec.parser import parse_machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, all_or_nothing, read_text, replacing
+from hardwire.base.files import PathLike, read_text
 from hardwire.base.outputs import SMT_LIB, guard
 from hardwire.base.progress import OutOfTime, tick, time_limit
 from hardwire.base.strings import format_string
+from hardwire.base.writing import all_or_nothing, replacing
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import held, pieces
 from hardwire.verify.checker.certificate import FORMAT, Certificate, Proof, Rejected, require

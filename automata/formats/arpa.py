@@ -11,10 +11,11 @@ from hardwire.automata.ngrams.backoff import Ngrams
 from hardwire.automata.ngrams.sentences import START, STOP
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, split_lines, write_text
+from hardwire.base.files import PathLike, split_lines
 from hardwire.base.names import quote
 from hardwire.base.progress import tick
 from hardwire.base.strings import String
+from hardwire.base.writing import write_text
 
 _ZERO = -99  # the logarithm that stands for a probability of 0
 _FIELD = re.compile(r"[^ \t]+")

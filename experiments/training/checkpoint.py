@@ -11,8 +11,9 @@ from torch import Tensor
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import naming, replacing
+from hardwire.base.files import naming
 from hardwire.base.strings import String
+from hardwire.base.writing import replacing
 from hardwire.experiments.training.learner import Learner, Measure
 
 _KEY = "hardwire-training"

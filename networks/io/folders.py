@@ -11,9 +11,10 @@ import numpy as np
 
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place, listing
-from hardwire.base.files import PathLike, naming, replacing, write_text
+from hardwire.base.files import PathLike, naming
 from hardwire.base.names import quote
 from hardwire.base.outputs import FileKind, Output
+from hardwire.base.writing import replacing, write_text
 from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.dtypes import Array
 from hardwire.networks.heads import head_named

@@ -9,8 +9,9 @@ import safetensors
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
 from hardwire.base.extras import needing
-from hardwire.base.files import PathLike, all_or_nothing, naming, replacing
+from hardwire.base.files import PathLike, naming
 from hardwire.base.outputs import Output, guard
+from hardwire.base.writing import all_or_nothing, replacing
 from hardwire.networks.architectures.registry import PRETRAINED
 from hardwire.networks.io.contents import Contents, read_checkpoint
 from hardwire.networks.io.description import Description

@@ -218,11 +218,11 @@ def test_torch_out_of_memory_is_an_error_that_leaves_nothing(command, work, cli,
 def test_sigterm_leaves_no_temporary_file(tmp_path):
     script = """if True:
         import signal
-        from hardwire.base import files
-        with files.all_or_nothing():
-            files.hold("held")
-            files.write_text("held", "whole")
-            with files.replacing("new/folder/file", parents=True) as scratch:
+        from hardwire.base import writing
+        with writing.all_or_nothing():
+            writing.hold("held")
+            writing.write_text("held", "whole")
+            with writing.replacing("new/folder/file", parents=True) as scratch:
                 scratch.write_text("half")
                 signal.raise_signal(signal.SIGTERM)
     """

@@ -8,7 +8,7 @@ from safetensors import safe_open
 from safetensors.numpy import save_file
 
 import hardwire
-from hardwire.base.files import replacing
+from hardwire.base.writing import replacing
 
 from support.common import DTYPES, ROOT, compiled, example, strings_up_to
 

@@ -11,7 +11,8 @@ import msgspec
 from hardwire.automata.machine import Machine
 from hardwire.base import limits
 from hardwire.base.errors import HardwireError, Place
-from hardwire.base.files import PathLike, read_text, replacing
+from hardwire.base.files import PathLike, read_text
+from hardwire.base.writing import replacing
 from hardwire.verify.findings import Findings
 from hardwire.verify.progress import Progress
 from hardwire.verify.proofs import machine_digest, network_digest

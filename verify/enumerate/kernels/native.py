@@ -13,7 +13,7 @@ import numpy as np
 from llvmlite import binding
 
 from hardwire.base.errors import HardwireError
-from hardwire.base.files import replacing
+from hardwire.base.writing import replacing
 from hardwire.networks.dtypes import Array
 
 try:
