@@ -1,7 +1,7 @@
 """Makes sure that a cell does the same for a batch of any size from 2 up.
 
 The cell is exported with that size as a symbol, B. torch refuses if the code tests B. What remains
-is to see that B only ever says how large a tensor is.
+is to see that B only ever says how large a tensor is, and that no string reads another's values.
 """
 
 from collections.abc import Iterable, Iterator, Sized
@@ -14,10 +14,12 @@ from torch.fx import Node
 from torch.utils._pytree import tree_leaves, tree_map
 
 from hardwire.base.progress import OutOfTime
+from hardwire.networks.external.symbols import MIXES
 from hardwire.networks.graph import NoRule
 
 VARIES = "what the cell computes varies with the batch"
 _BY_POSITION = {"arange", "eye", "tril", "triu"}  # their entries depend on where they stand
+_LARGE = 251  # a prime, so that no likely shift or stride brings each string back to its own row
 
 
 def require_any_size(
@@ -37,6 +39,23 @@ def require_any_size(
             raise NoRule(VARIES) from None
     if not all(map(_treats_strings_alike, program.graph.nodes)):
         raise NoRule(VARIES)
+
+
+def require_apart(module: nn.Module, example: tuple[Any, ...]) -> None:
+    """`example` is for a batch of one. A roll by 3 mixes no strings in a batch of 3, as traced.
+
+    Some strings of a large batch are given NaN, which every operation with a rule passes on.
+    """
+    marked = torch.rand(_LARGE, generator=torch.Generator().manual_seed(0)) < 0.5
+
+    def large(tensor: Tensor) -> Tensor:
+        copies = tensor.repeat_interleave(_LARGE, 0)
+        copies[marked] = torch.nan
+        return copies
+
+    results = module(*tree_map(large, example))
+    if any(result.reshape(_LARGE, -1)[~marked].isnan().any() for result in results):
+        raise NoRule(MIXES)
 
 
 def _treats_strings_alike(node: Node) -> bool:

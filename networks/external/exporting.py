@@ -10,56 +10,45 @@ import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
+from itertools import chain
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
-from torch.overrides import TorchFunctionMode
 
 from hardwire.base.progress import OutOfTime, tick
-from hardwire.networks.external.batch_size import VARIES, require_any_size
+from hardwire.networks.external.batch_size import VARIES, require_any_size, require_apart
 from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.cell import BoundCell, Parts
 from hardwire.networks.external.fingerprints import fingerprint
 from hardwire.networks.external.operators import interpret
 from hardwire.networks.external.side_effects import Reachable
 from hardwire.networks.external.symbols import BATCH, Builder
+from hardwire.networks.external.watching import Watch
 from hardwire.networks.graph import Graph, NoRule, State, given
 
 _WHOLE = "rms_norm"  # it has a rule of its own, since torch may fuse it
 
 
-class _Unseen(TorchFunctionMode):
-    """Notes what a trace leaves out without a word."""
-
-    cause = ""
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") in ("__set__", "set_"):
-            self.cause = "it assigns to a tensor's `.data`, or to another of its attributes"
-        try:
-            return func(*args, **kwargs or {})
-        except Exception:
-            self.cause = "it catches an error, and so may branch on its values"
-            raise
-
-
 class _Both(nn.Module):
     """One step, and the readout of a second state."""
 
-    def __init__(self, cell: BoundCell) -> None:
+    def __init__(self, cell: BoundCell, watch: Watch | None = None) -> None:
         super().__init__()
-        self._cell, self.held = cell, nn.ModuleList(cell.code.caller.roots)
+        self._cell, self._watch = cell, watch
+        self.held = nn.ModuleList(cell.code.caller.roots)
 
     def forward(self, one_hot: Tensor, stepped: Parts, read: Parts) -> Parts:
-        code = self._cell.code
-        with _Unseen() as unseen:
+        code, watch = self._cell.code, self._watch or Watch()
+        watch.note(one_hot, stepped, read)
+        with watch:
             result, after = code.readout(code.joined(read)), self._cell.step(stepped, one_hot)
-        if unseen.cause:
-            raise NoRule(unseen.cause)
+        if watch.cause:
+            raise NoRule(watch.cause)
         result = result["logits"] if isinstance(result, dict) else result
-        return *after, getattr(result, "logits", result)
+        watch.note(results := (*after, getattr(result, "logits", result)))
+        return results
 
 
 def traced(cell: BoundCell) -> Graph:
@@ -69,15 +58,18 @@ def traced(cell: BoundCell) -> Graph:
     both, caller = _Both(cell), cell.code.caller
     outlines, graphs = [], []
     for batch in BATCH, 1:
-        reachable = _require_no_side_effect(cell, both, batch)
+        reachable, after = _require_no_side_effect(cell, real := Watch(), batch)
         with caller.evaluating(), _exporting():
-            program = torch.export.export(both, _example(cell, batch))
+            program = torch.export.export(_Both(cell, watch := Watch(real)), _example(cell, batch))
             outlines.append(_outline(program))
             plain = program.run_decompositions(_composites())
+        if real.read:
+            raise NoRule(f"the cell reads a tensor by `{real.read}`, and so may branch on it")
         _require_pure(cell, plain)
+        _require_known_views(program, after)
         graphs.append(_graph(cell, plain, batch))
         with caller.calling(cell.network.source, "after it was traced"):
-            faithful = _is_faithful(cell, both, program, batch)
+            faithful = watch.calls == real.calls and _is_faithful(cell, both, program, batch)
         if not faithful:
             raise NoRule("the cell's trace does not compute what the cell does")
     # One outline may still be two functions: `squeeze()` drops a batch of one, and shifts the axes.
@@ -85,18 +77,21 @@ def traced(cell: BoundCell) -> Graph:
         raise NoRule(f"{VARIES}, or from call to call")
     with caller.evaluating(), _exporting():
         require_any_size(both, _example(cell, BATCH), reachable.namespaces.values())
+    with caller.calling(cell.network.source, "after it was traced"):
+        require_apart(both, _example(cell, 1))
     return graphs[0]
 
 
-def _require_no_side_effect(cell: BoundCell, both: _Both, batch: int) -> Reachable:
+def _require_no_side_effect(cell: BoundCell, watch: Watch, batch: int) -> tuple[Reachable, Parts]:
+    """Gives what the cell can reach, and its state after the step that is watched."""
     code = cell.code
     with code.caller.calling(cell.network.source, "before it was traced"):
-        both(*_example(cell, batch))  # a first call may fill a cache
+        _Both(cell)(*_example(cell, batch))  # a first call may fill a cache
         reachable = Reachable(code.step, code.readout)
-        both(*_example(cell, batch))
-        if name := reachable.changed():
+        after = _Both(cell, watch)(*_example(cell, batch))[:-1]
+        if name := reachable.changed() or next(chain.from_iterable(map(vars, after)), None):
             raise NoRule(f"the cell changes `{name}` from call to call, apart from its state")
-    return reachable
+    return reachable, after
 
 
 def _example(cell: BoundCell, batch: int) -> tuple[Tensor, Parts, Parts]:
@@ -161,6 +156,20 @@ def _require_pure(cell: BoundCell, program: ExportedProgram) -> None:
         harmless = spec.kind.name == "USER_INPUT_MUTATION" and len(cell.start) == 1
         if spec.kind.name != "USER_OUTPUT" and not harmless:
             raise NoRule("the cell changes a weight, a buffer or a part of its state in place")
+
+
+def _require_known_views(program: ExportedProgram, after: Parts) -> None:
+    """A change in place reaches every view of a tensor, so the exporter must know them all.
+
+    It does not follow `unsafe_chunk` and its like. And it traces a contiguous state, which
+    `reshape` may share where it would copy another, or the reverse.
+    """
+    schemas = [n.target._schema for n in program.graph.nodes if hasattr(n.target, "_schema")]
+    if any(schema.is_mutable for schema in schemas):
+        if not all(part.is_contiguous() for part in after):
+            raise NoRule("the cell works in place, and gives a state that is not contiguous")
+        for name in (schema.name for schema in schemas if "unsafe" in schema.name):
+            raise NoRule(f"the cell works in place, and uses `{name.removeprefix('aten::')}`")
 
 
 def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram, batch: int) -> bool:

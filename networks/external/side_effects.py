@@ -9,9 +9,9 @@ import operator
 import random
 import sys
 import zlib
-from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from contextvars import ContextVar
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -60,10 +60,12 @@ class Reachable:
 
 
 def _parts(thing: Any) -> _Parts:
-    if _is(thing, Tensor, FrameType, CodeType):  # the exporter sees a tensor's changes in place
+    if _is(thing, FrameType, CodeType):
         return []
-    if _is(thing, ModuleType):
+    if _is(thing, ModuleType, Tensor):  # the exporter sees what changes a tensor's values
         return list(vars(thing).items())
+    if _is(thing, ContextVar):
+        return [(thing.name, thing.get(None)), *(("", part) for part in gc.get_referents(thing))]
     if _is(thing, type):
         own = [*vars(thing).items(), *(("", base) for base in thing.__bases__)]
         return [] if _is_library(thing.__module__) else own
@@ -85,8 +87,10 @@ def _parts(thing: Any) -> _Parts:
 
 def _hidden(thing: Any) -> str | int | None:
     """The state of an object that keeps it in C, where the garbage collector does not look."""
-    if _is(thing, np.ndarray, bytearray, array, memoryview):
+    if _is(thing, np.ndarray):
         return zlib.crc32(np.asarray(thing).tobytes())
+    with suppress(TypeError, ValueError):  # it has no buffer, or that is closed
+        return zlib.crc32(memoryview(thing).tobytes())
     if _is(thing, random.Random) and not _is(thing, random.SystemRandom):
         return hash(thing.getstate())
     if _is(thing, np.random.BitGenerator):

@@ -18,6 +18,7 @@ from hardwire.networks.graph import Node, NoRule
 from hardwire.networks.sparse import Sparse
 
 BATCH = 3
+MIXES = "the cell mixes the strings of a batch, or treats them differently"
 _SHARED, _OWNERS = BATCH, BATCH + 1  # a name is coordinate * _OWNERS + its string, or _SHARED
 _MOST_TERMS = 2**23
 _broadcast: Callable[..., list[Tensor]] = torch.broadcast_tensors
@@ -166,4 +167,4 @@ def _apart(names: Tensor, weights: Tensor, batch: int) -> tuple[Array, Array, Te
 
 def _require_alike(alike: object) -> None:
     if not alike:
-        raise NoRule("the cell mixes the strings of a batch, or treats them differently")
+        raise NoRule(MIXES)

@@ -1,8 +1,10 @@
 """`from_step`: the traced graph is the cell, and only right cells are proved."""
 
+import ctypes
 import random
 from collections import Counter, deque
 from contextlib import suppress
+from contextvars import ContextVar
 from itertools import count, product
 
 import numpy as np
@@ -247,6 +249,92 @@ def test_a_trace_that_is_not_the_cell_is_refused(step, why):
         from_step(step, torch.ones(1, 1), lambda h: h, inputs=["0", "1"]).graph()
 
 
+def ageing(late):
+    """Parity, beside a unit that passes 0.9 after 230 symbols. `late` may then spoil it."""
+
+    def step(state, x):
+        h, age = flip(state[:, :1], x), 0.99 * state[:, 1:] + 0.01
+        return torch.cat([late(h, age, state), h, age, age], 1)[:, ::2]
+
+    return step
+
+
+def guarded(h, age, _):
+    return h.abs() if not torch.compiler.is_compiling() and age.max() > 0.9 else h
+
+
+def untraced(h, age, _):
+    return h if torch.compiler.is_exporting() else h.where(age < 0.9, 1)
+
+
+def unchosen(h, age, _):
+    return (h - 1e3 * (age - 0.9).relu(), h)[torch.compiler.is_exporting()]
+
+
+def printing(h, age, _):
+    return h.abs() if "0.9" in str(age) else h
+
+
+def strided(h, age, state):
+    return h if state.is_contiguous() else h.where(age < 0.9, 1)
+
+
+def chunking(h, age, _):
+    h.unsafe_chunk(1, 1)[0].sub_(1e3 * (age - 0.9).relu())
+    return h
+
+
+def sharing(state, x):
+    state.contiguous().neg_()
+    return flip(-state[:, :1], x).repeat(1, 4)[:, ::2]
+
+
+def tagging(state, x):
+    steps = getattr(state, "steps", 0) + 1
+    state = flip(state, x) if steps < 200 else state.abs()
+    state.steps = steps
+    return state
+
+
+WRONG_BUT_TRACED_RIGHT = {
+    "guarded": (ageing(guarded), "by `__bool__`"),
+    "untraced": (ageing(untraced), "does not compute"),
+    "unchosen": (ageing(unchosen), "does not compute"),
+    "printing": (ageing(printing), "by `__repr__`"),
+    "strided": (ageing(strided), "by `is_contiguous`"),
+    "chunking": (lambda state, x: ageing(chunking)(state, x).contiguous(), "`unsafe_chunk`"),
+    "sharing": (sharing, "not contiguous"),
+    "tagging": (tagging, "`steps` from call to call"),
+    "rolling": (lambda state, x: flip(state.roll(3, 0), x), "mixes the strings"),
+}
+QUICK = "guarded", "untraced", "tagging"
+
+
+@pytest.mark.parametrize("name", [n if n in QUICK else slow(n) for n in WRONG_BUT_TRACED_RIGHT])
+def test_a_wrong_cell_whose_trace_is_right_is_not_proved(name):
+    (step, why), start = WRONG_BUT_TRACED_RIGHT[name], torch.tensor([[1.0, 0.0]])
+    strings = torch.from_numpy(np.random.default_rng(0).integers(2, size=(300, 4)))
+    state, right = start.repeat(4, 1), []
+    for symbols, ones in zip(strings, strings.cumsum(0), strict=True):
+        state = step(state, torch.eye(2)[symbols])
+        right.append(torch.equal(state[:, 0] < 0, ones % 2 == 1))
+    assert not all(right)
+    verdict = verify(PARITY, from_step(step, start, lambda h: -ODD * h[:, 0]), method="prove")
+    assert (verdict.verdict, why in verdict.detail) == ("unknown", True)
+
+
+@pytest.mark.parametrize(
+    ("sign", "wanted"), [(1, "unknown"), pytest.param(-1, "proved", marks=pytest.mark.slow)]
+)
+def test_a_change_in_place_after_an_idle_dropout_reaches_its_argument(sign, wanted):
+    def step(h, x):
+        functional.dropout(h, training=False).neg_()
+        return flip(sign * h, x)
+
+    network = from_step(step, torch.ones(1, 1), lambda h: -ODD * h)
+    assert verify(PARITY, network, method="prove").verdict == wanted
+
+
 CALLS = 0
 
 
@@ -276,6 +364,7 @@ def counts():
     """Functions whose result changes with each call, by where they keep it."""
     calls, seen, tally, array = 0, deque(), Counter(), np.zeros(1)
     counter, generator, rng = count(), (n for n in range(10**9)), np.random.default_rng(0)
+    weight, variable, cell = torch.ones(1), ContextVar("calls"), ctypes.c_long()
 
     @torch.no_grad()
     def in_a_closure():
@@ -290,6 +379,9 @@ def counts():
         "deque": lambda: seen.append(None) or len(seen),
         "dict": lambda: tally.update("a") or tally["a"],
         "array": lambda: np.add(array, 1, out=array).item(),
+        "tensor": lambda: setattr(weight, "n", getattr(weight, "n", 0) + 1) or weight.n,
+        "context": lambda: variable.set(variable.get(0) + 1) and variable.get(),
+        "buffer": lambda: setattr(cell, "value", cell.value + 1) or cell.value,
         "iterator": lambda: next(counter),
         "generator": lambda: next(generator),
         "random": lambda: random.expovariate(1),
