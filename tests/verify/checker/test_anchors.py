@@ -170,7 +170,8 @@ def test_a_traced_cell_is_proved():
     rnn = module.rnn
 
     def step(h, x):
-        return torch.tanh(h @ rnn.weight_hh_l0.T + x @ rnn.weight_ih_l0.T) * 0.9 + 0.1 * h
+        kept = torch.nn.functional.silu(h) + torch.nn.functional.softplus(h) - torch.exp(-h * h)
+        return torch.tanh(h @ rnn.weight_hh_l0.T + x @ rnn.weight_ih_l0.T) * 0.9 + 0.05 * kept
 
     for by, verdict in ((0, "proved"), (-0.9, "unknown")):
         cell = hardwire.from_step(

@@ -112,6 +112,22 @@ def test_a_chord_is_within_its_gap_and_no_further(op):
     assert (y.rest[:, 0] <= gap * 1.02 + 1e-8).all()
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("op", ["silu", "softplus", "exp"])
+def test_an_unbounded_activation_is_within_its_gap(op, dtype):
+    rng, forms = np.random.default_rng(0), Forms(DTYPES[dtype], 600, 1, None)
+    centre = rng.normal(size=(600, 1)) * rng.choice([1, 4, 15], (600, 1))
+    radius = 10.0 ** rng.uniform(-5, 1, (600, 1))
+    with np.errstate(all="ignore"):
+        y = getattr(forms, op)(forms.form(centre, radius[..., None], 0 * radius))
+    x = torch.tensor(centre + radius * np.linspace(-1, 1, 501)).to(getattr(torch, dtype))
+    u = (x.double().numpy() - centre) / radius
+    stock = getattr(torch.nn.functional, op, torch.exp)(x).double().numpy()
+    gap = np.abs(stock - y.centre - y.linear[:, 0] * u) * (np.abs(u) <= 1)
+    assert (gap <= y.rest).all()
+    assert (y.rest <= (radius**2 / 2 + 1e-5) * np.maximum(y.box.size, 1))[radius < 1].all()
+
+
 @pytest.mark.parametrize("count", [2, 3, 16])
 @pytest.mark.parametrize("scale", [0, 2.0**-120, 1, 2.0**300])
 def test_each_point_of_a_region_is_in_some_piece(count, scale):

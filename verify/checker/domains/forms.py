@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from hardwire.networks.dtypes import Arithmetic, Array
 from hardwire.networks.graph import NoRule
@@ -112,6 +113,17 @@ class Forms:
         slope, middle, gap = _chord(lambda v: np.maximum(v, 0), x.box, np.zeros_like)
         return self._combined([(slope, x)], middle, gap + self._tiny, self.kernel.relu(x.box))
 
+    def silu(self, x: Form) -> Form:
+        return self._ramp(x, lambda v: v * expit(v), -0.04, 0.5, self.kernel.silu(x.box))
+
+    def softplus(self, x: Form) -> Form:
+        shortcut = 2.1e-9 * (x.box.hi > 20)  # as in the interval kernel
+        box = self.kernel.softplus(x.box)
+        return self._ramp(x, lambda v: np.logaddexp(v, 0), 0, 0.25, box, shortcut)
+
+    def exp(self, x: Form) -> Form:
+        return self._ramp(x, np.exp, 0, np.exp(x.box.hi), self.kernel.exp(x.box))
+
     def softmax(self, mine: Form, other: Form) -> Form:
         return self._boxed(self.kernel.softmax(mine.box, other.box))
 
@@ -163,6 +175,28 @@ class Forms:
         error = self.arithmetic.activations.error + self.rounding(box.size) + OWN
         offset = 1 - scale + scale * middle
         return self._combined([(slope * scale**2, x)], offset, scale * gap + error, box)
+
+    def _ramp(
+        self,
+        x: Form,
+        f: Callable[[Array], Array],
+        least: float,
+        most: Array | float,
+        box: Box,
+        error: Array | float = 0,
+    ) -> Form:
+        """An unbounded function, whose second derivative is from `least` <= 0 to `most` >= 0.
+
+        Over a range of width w, it sags below its chord by at most w^2 / 8 times that derivative.
+        """
+        (lo, hi), ends = x.box, np.array([f(end) for end in x.box])
+        slope = np.where(hi > lo, (ends[1] - ends[0]) / (hi - lo), 0)
+        gaps, sag = ends - slope * np.array([lo, hi]), (hi - lo) ** 2 / 8 * (1 + OWN)
+        low, high = gaps.min(0) - most * sag, gaps.max(0) - least * sag
+        size = np.maximum(np.abs(ends).max(0), 1) * (1 + OWN)
+        error = error + self.arithmetic.activations.error * size + self.rounding(box.size)
+        error += OWN * (size + np.abs(slope) * x.box.size + np.abs(low) + np.abs(high))
+        return self._combined([(slope, x)], (low + high) / 2, (high - low) / 2 + error, box)
 
     def _sum(self, matrices: Sequence[Array], xs: Sequence[Form]) -> Form:
         """Each matrix is (sums, inputs), or has one of those for each row."""

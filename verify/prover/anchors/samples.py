@@ -29,7 +29,7 @@ _GRID = 0.02  # of two samples that are nearer than about this, one is enough
 class _Points:
     """The domain of plain vectors, one for each row."""
 
-    tanh, sigmoid, multiply = np.tanh, expit, np.multiply
+    tanh, sigmoid, exp, multiply = np.tanh, expit, np.exp, np.multiply
 
     def __init__(self, dense: Callable[[Sparse], Array]) -> None:
         self._dense = dense
@@ -52,6 +52,12 @@ class _Points:
 
     def relu(self, x: Array) -> Array:
         return np.asarray(np.maximum(x, 0))
+
+    def silu(self, x: Array) -> Array:
+        return np.asarray(x * expit(x))
+
+    def softplus(self, x: Array) -> Array:
+        return np.asarray(np.logaddexp(x, 0))
 
     def softmax(self, mine: Array, other: Array) -> Array:
         return np.asarray(expit(mine - other))
