@@ -18,6 +18,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import hardwire
@@ -27,6 +28,13 @@ SETS = {
     "published": "Tomita languages",
     "hard": "Random DFAs and others, where search had found no error",
     "outputs": "Moore and Mealy machines",
+}
+CAUSES = {  # by words of the verdict's detail
+    "keeps growing": "a state that grows",
+    "small enough": "a margin within rounding",
+    "may be wrong on": "an error in float64 alone",
+    "anchors do not hold": "too many anchors",
+    "ran out": "out of time",
 }
 
 
@@ -62,21 +70,35 @@ def measure(path: Path, row: dict[str, str], method: str, seconds: float) -> dic
     return result | {"length": verdict.max_length, "detail": verdict.detail}
 
 
+def cause(result: dict[str, Any]) -> str:
+    found = (name for words, name in CAUSES.items() if words in result["detail"])
+    return next(found, "another cause")
+
+
 def report(results: list[dict[str, Any]]) -> None:
-    print("| Trained on | Networks | Refuted | Proved | Open |\n" + "|---" * 5 + "|")
+    print("| Trained on | Networks | Refuted | Proved | Open | Because |\n" + "|---" * 6 + "|")
     for name, title in SETS.items():
-        count = Counter(r["verdict"] for r in results if r["network"].startswith(name))
+        own = [r for r in results if r["network"].startswith(f"{name}/")]
+        count = Counter(r["verdict"] for r in own)
+        causes = Counter(cause(r) for r in own if r["verdict"] == "unknown")
         cells = (
-            count.total(),
+            len(own),
             count["refuted"],
             count["proved"] + count["checked"],
             count["unknown"],
+            ", ".join(f"{why} ({number})" for why, number in causes.most_common()),
         )
         print(f"| {title} | {' | '.join(map(str, cells))} |")
-    if ratios := sorted(r["checking"] / r["seconds"] for r in results if "checking" in r):
-        print(
-            f"checking over finding: median {ratios[len(ratios) // 2]:.2f}, most {ratios[-1]:.2f}"
-        )
+    if proved := [r for r in results if "checking" in r]:
+        finding, checking = ([r[key] for r in proved] for key in ("seconds", "checking"))
+        ratios = [r["checking"] / r["seconds"] for r in proved]
+        for name, values in (
+            ("seconds to find a proof, with its first check", finding),
+            ("seconds to check its file", checking),
+            ("checking over finding", ratios),
+            ("megabytes", [r["bytes"] / 1e6 for r in proved]),
+        ):
+            print(f"{name}: median {median(values):.2f}, most {max(values):.2f}")
     for result in results:
         if result["verdict"] == "unknown":
             print("{network}: open past length {length}: {detail:.150}".format(**result))

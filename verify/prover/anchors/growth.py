@@ -27,7 +27,7 @@ _CEILING = 0.6  # of the size of one that failed
 _ERRORS_FIRST = 4  # the weight of its errors in choosing a branch, so that a tree fails early
 _PIECES = 3
 _SLOW = 0.5  # a branch is slow if it keeps more of its width than symbols^-_SLOW
-_LONG, _CLEAN = 0.25, 1.5  # a cut needs an image this much of its target, and of its errors
+_LONG, _CLEAN = 0.25, 2.5  # a cut needs an image this much of its target, and of its errors
 
 _Visit = tuple[Tree, Branch]
 
