@@ -19,10 +19,13 @@ import numpy as np
 from torch import Tensor, nn
 
 from hardwire.base.progress import tick
+from hardwire.networks.graph import NoRule
 
 _Parts = list[tuple[str, Any]]  # what an object holds, each with its name if it has one
 _PLAIN = {int, float, complex, bool, str, bytes, type(None)}
-_LIBRARIES = {"torch", "numpy", *sys.stdlib_module_names}  # their own bookkeeping is no state
+# The bookkeeping of their own code is no state of a cell.
+_LIBRARIES = {"torch", "numpy", "hardwire", *sys.stdlib_module_names}
+_MOST_OBJECTS = 200_000
 
 
 class Reachable:
@@ -41,6 +44,9 @@ class Reachable:
             if type(thing) in _PLAIN or id(thing) in self._records:
                 continue
             tick()
+            if len(self._records) == _MOST_OBJECTS:
+                cause = f"the cell reaches over {_MOST_OBJECTS:,} Python objects, such as `{name}`"
+                raise NoRule(f"{cause}, which are too many to watch for changes")
             self._records[id(thing)] = name, thing, (parts := _parts(thing))
             if not _is(thing, ModuleType):  # of a module, only what is named is followed
                 pending += ((inner or name, part) for inner, part in parts)

@@ -17,6 +17,7 @@ from torch.nn.utils import prune
 import hardwire
 from hardwire import HardwireError, from_step
 from hardwire.networks.dtypes import DTYPES
+from hardwire.networks.external import side_effects
 from hardwire.networks.graph import NoRule
 from hardwire.verify import check_proof, verify
 from hardwire.verify.checker.domains.boxes import Batch, Box
@@ -399,6 +400,14 @@ def test_a_cell_that_counts_its_calls_is_run_but_not_proved(kept_in):
     network = from_step(step, torch.ones(1, 1), lambda h: -ODD * h)
     assert "from call to call" in verify(PARITY, network, method="prove").detail
     assert verify(PARITY, network, max_length=2).verdict == "checked"
+
+
+def test_what_a_cell_reaches_ends_at_our_own_code_and_at_a_limit(monkeypatch):
+    monkeypatch.setattr(side_effects, "_MOST_OBJECTS", 1000)
+    assert side_effects.Reachable(lambda: MinGRU.machine).changed() is None
+    history = [[n] for n in range(1000)]
+    network = from_step(lambda h, x: history and flip(h, x), torch.ones(1, 1), lambda h: -ODD * h)
+    assert "objects, such as `history`" in verify(PARITY, network, method="prove").detail
 
 
 @pytest.mark.parametrize(
