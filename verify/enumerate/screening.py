@@ -42,7 +42,9 @@ class Screen:
         scores = scores[:, lengths].astype(np.float64)
         margin = np.abs(scores)
         if expected is not None:
-            margin, slack = np.where(expected == 0, np.inf, scores * expected), _CLOSE * slack
+            margin = np.full_like(scores, np.inf)
+            np.multiply(scores, expected, out=margin, where=expected != 0)
+            slack = _CLOSE * slack
         if (again := ~(margin.min((1, 2)) > slack)).any():
             scores[again] = self._stock(symbols[again], lengths)
         return scores
