@@ -26,6 +26,7 @@ from hardwire.verify import check_proof, verify
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow
 from hardwire.verify.selftest.assumptions import measure
+from hardwire.verify.smt.symbolic import Symbolic
 
 from support import counting_languages, naive
 from support.common import ROOT, assert_agrees, compiled, example, strings_up_to
@@ -189,6 +190,16 @@ def test_a_forget_gate_past_one_may_overflow():
     assert kernel.accumulate(one, unbounded, one).lo == 1
     with pytest.raises(MayOverflow):
         kernel.accumulate(kernel.sigmoid(nearly), unbounded, one)
+
+
+@pytest.mark.parametrize("gate", [-(2.0**-20), 1 + 2.0**-20])
+def test_a_blend_whose_gate_leaves_its_range_passes_both_its_values(gate):
+    gates, values = Box(*np.full((2, 1), gate)), Box(-np.ones(1), np.ones(1))
+    reach = abs(gate) + abs(1 - gate)
+    box = Intervals(dtypes.ONNX_GRU).blend(gates, values, values)
+    domain = Symbolic(dtypes.ONNX_GRU)
+    value = domain.blend(domain.number(gate), domain.given(-1, 1), domain.given(-1, 1))
+    assert all(x.lo <= -reach and reach <= x.hi < 1.00001 for x in (box, value))
 
 
 def test_selftest_shows_that_torchs_assumptions_fail_in_onnxruntime():

@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 from hardwire.networks.dtypes import Arithmetic
@@ -104,9 +105,9 @@ class Symbolic:
         error = 5 * (self._u * (old.size + new.size) + self._tiny) if gate.hi else 0
         if gate.lo == 1 and all(x.lo == x.hi and x.lo in (-1, 0, 1) for x in (old, new)):
             error = 0
-        lo = min(z * old.lo + (1 - z) * new.lo for z in (gate.lo, gate.hi))
-        hi = max(z * old.hi + (1 - z) * new.hi for z in (gate.lo, gate.hi))
-        return self._fresh(lo - error, hi + error, gate, old, new)
+        ends = ({x.lo, x.hi} for x in (gate, old, new))
+        corners = [z * kept + (1 - z) * taken for z, kept, taken in product(*ends)]
+        return self._fresh(min(corners) - error, max(corners) + error, gate, old, new)
 
     def _fresh(self, lo: End, hi: End, *causes: Value) -> Value:
         """A value that lies from `lo` to `hi` provided that `causes` lie within their bounds."""

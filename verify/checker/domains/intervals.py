@@ -203,8 +203,11 @@ class Intervals:
         # Either form copies `old` without rounding if the gate is 1 and both are -1, 0 or 1.
         signs = [(x.lo == x.hi) & (x.lo == np.sign(x.lo)) for x in (old, new)]
         error = np.where((gate.lo == 1) & signs[0] & signs[1], 0, error)
-        lo = np.minimum(*(z * old.lo + (1 - z) * new.lo for z in gate)) - error
-        hi = np.maximum(*(z * old.hi + (1 - z) * new.hi for z in gate)) + error
+        lows, highs = [], []
+        for z in gate:  # where it may leave [0, 1], one of the two shares is negative
+            lows.append(z * np.where(z < 0, *old[::-1]) + (1 - z) * np.where(z > 1, *new[::-1]))
+            highs.append(z * np.where(z < 0, *old) + (1 - z) * np.where(z > 1, *new))
+        lo, hi = np.minimum(*lows) - error, np.maximum(*highs) + error
         return self._finite(
             Box(np.where(gate.hi == 0, new.lo, lo), np.where(gate.hi == 0, new.hi, hi))
         )
