@@ -144,6 +144,9 @@ def _turns_finitely(rope: dict[str, Any]) -> bool:
 
 def _delta_rule(config: Config, token: Pass, name: str, x: Node, first: tuple[Node, Node]) -> Node:
     """The state is (value heads, value size, key size). `first` is (1, 0) on the first token."""
+    if token.tensors[f"{name}.k_proj.weight"].dtype == np.float16:
+        # Some releases of `transformers`, such as 5.16, square a key before they widen it.
+        raise NoRule("there is no rule for a key's norm in float16, where its squares may overflow")
     size, width = config.linear_key_head_dim, config.linear_value_head_dim
     keys = config.linear_num_key_heads * size
     q, k, v = (

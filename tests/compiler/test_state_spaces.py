@@ -12,6 +12,8 @@ import torch
 
 import hardwire
 from hardwire import HardwireError
+from hardwire.networks.architectures import deltanet
+from hardwire.networks.io.folders import FolderReading, pretrained_network
 from hardwire.networks.io.storage import save_network
 from hardwire.verify import check_proof, verify
 from hardwire.verify.schedule import Schedule
@@ -223,6 +225,30 @@ def test_the_context_that_rotations_scale_by_reaches_the_module(tmp_path):
     path, changes = tmp_path / "config.json", {"max_position_embeddings": 8, "is_causal": True}
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
     assert json.loads(hardwire.load(tmp_path).layout.folder.config)["max_position_embeddings"] == 8
+
+
+def test_a_key_that_may_overflow_float16_in_its_norm_is_not_proved():
+    """It accepts if the key 256 is normalized to 1, and not if its square is infinite."""
+    heads = "num_attention_heads", "num_key_value_heads", "linear_num_key_heads"
+    sizes = "hidden_size", "intermediate_size", "linear_key_head_dim", "linear_value_head_dim"
+    config = deltanet.Config(
+        **dict.fromkeys((*heads, *sizes, "linear_num_value_heads", "linear_conv_kernel_dim"), 1),
+        vocab_size=2,
+        num_hidden_layers=2,
+        layer_types=("linear_attention", "full_attention"),
+    )
+    tensors = {
+        name: np.full(shape, "layers.1" not in name and "mlp" not in name, np.float32)
+        for name, shape in deltanet.DeltaNet().all_shapes(config).items()
+    }
+    for part, weight in ("k", 256), ("a", 256), ("o", -8):
+        tensors[f"model.layers.0.linear_attn.{part}_proj.weight"][:] = weight
+    tensors["lm_head.weight"][1] = -1
+    reading = FolderReading(1, "accept", (0,), {"a": (1,)}, ("reject", "accept"))
+    network = pretrained_network("deltanet", config, reading, tensors)
+    machine = hardwire.parse('regex all\nalphabet a\npattern "a*"')
+    assert verify(machine, network, method="prove", dtype="bfloat16").verdict == "proved"
+    assert "a key's norm" in verify(machine, network, method="prove", dtype="float16").detail
 
 
 def test_attention_and_float64_are_not_proved():

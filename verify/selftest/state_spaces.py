@@ -39,7 +39,10 @@ def state_space_probes(kernel: Intervals, x: Tensor) -> Iterator[Probe]:
             total = squares.mean(-1, keepdim=True) if mean else squares.sum(-1, keepdim=True)
             result = inputs.float() * torch.rsqrt(total + _EPSILON)
             allowed = Groups(kernel).normalize(point(inputs), size, _EPSILON, mean)
-            yield f"rsqrt in {what} of {size}", inputs, allowed, [result, result.to(x.dtype)]
+            results = [result, result.to(x.dtype)]
+            if x.dtype == torch.bfloat16 and not mean:
+                results.append(inputs * torch.rsqrt((inputs * inputs).sum(-1, True) + _EPSILON))
+            yield f"rsqrt in {what} of {size}", inputs, allowed, results
 
 
 def _vectors(size: int, dtype: torch.dtype) -> Tensor:

@@ -152,6 +152,14 @@ def test_a_norm_of_a_box_holds_that_of_its_points(centred):
         assert Box(y, y).within(groups.standardize(box, 1e-3, centred)).all()
 
 
+@pytest.mark.parametrize("size", [1, 3, 64])
+def test_a_key_may_be_normalized_in_bfloat16(size):
+    x = torch.randn(2000, size, generator=torch.Generator().manual_seed(0)).bfloat16()
+    y = (x * torch.rsqrt((x * x).sum(1, keepdim=True) + 1e-6)).double().numpy()
+    groups, points = Groups(Intervals(DTYPES["bfloat16"])), x.double().numpy()
+    assert Box(y, y).within(groups.normalize(Box(points, points), size, 1e-6, mean=False)).all()
+
+
 @pytest.mark.parametrize("exponent", [-1, -0.5, 0.5])
 def test_a_power_that_may_be_infinite_or_nan_has_no_bound(exponent):
     kernel, box = Intervals(DTYPES["float32"]), Box(np.array([-1.0]), np.array([2.0]))

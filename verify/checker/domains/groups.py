@@ -7,7 +7,7 @@ from hardwire.verify.checker.domains import scaling
 from hardwire.verify.checker.domains.boxes import Box
 from hardwire.verify.checker.domains.intervals import Intervals, MayOverflow, quantum_of
 
-_SINGLE = DTYPES["float32"]  # a norm is computed in this, whatever the dtype
+_SINGLE = DTYPES["float32"]  # a norm has its range and adds up in it, whatever the dtype
 _ABSORBED = 2.0**-26  # a float32 is unchanged by adding less than this much of itself
 _OWN_ROUNDOFF = 2.0**-52
 
@@ -45,6 +45,8 @@ class Groups:
         most, least = groups.size**2, np.maximum(groups.lo, -groups.hi).clip(0) ** 2
         # Each square, partial sum and quotient is rounded, and so is epsilon. Any may be flushed.
         error = np.expm1((size + 4) * 2 * _SINGLE.roundoff) + 2 * _SINGLE.activations.error
+        if not mean:  # a key's squares, their total and its root may be rounded to bfloat16
+            error += 4 * self.arithmetic.roundoff
         flushed = (2 * size + 4) * _SINGLE.tiny
         low, high = (squares.sum(2) / share + epsilon for squares in (least, most))
         if not (error < 0.5 and (low > 2 * flushed).all() and (high * share < 2.0**126).all()):
