@@ -22,6 +22,7 @@ from hardwire.networks.external.batch_size import VARIES, require_any_size, requ
 from hardwire.networks.external.calling import first_line
 from hardwire.networks.external.cell import BoundCell, Parts
 from hardwire.networks.external.fingerprints import fingerprint
+from hardwire.networks.external.in_place import Overlaps, require_known_views
 from hardwire.networks.external.operators import interpret
 from hardwire.networks.external.side_effects import Reachable
 from hardwire.networks.external.symbols import BATCH, Builder
@@ -29,6 +30,7 @@ from hardwire.networks.external.watching import Watch
 from hardwire.networks.graph import Graph, NoRule, State, given
 
 _WHOLE = "rms_norm"  # it has a rule of its own, since torch may fuse it
+_REORDERED = 2.0**-10  # in plain operations, a fused kernel's sums may go in another order
 
 
 class _Both(nn.Module):
@@ -66,10 +68,12 @@ def traced(cell: BoundCell) -> Graph:
         if real.read:
             raise NoRule(f"the cell reads a tensor by `{real.read}`, and so may branch on it")
         _require_pure(cell, plain)
-        _require_known_views(program, after)
+        require_known_views(program, after)
         graphs.append(_graph(cell, plain, batch))
         with caller.calling(cell.network.source, "after it was traced"):
-            faithful = watch.calls == real.calls and _is_faithful(cell, both, program, batch)
+            # Bit for bit, since the least leak would add up on a long string.
+            faithful = watch.calls == real.calls and _is_faithful(cell, program, batch)
+            faithful = faithful and _is_faithful(cell, plain, batch, _REORDERED)
         if not faithful:
             raise NoRule("the cell's trace does not compute what the cell does")
     # One outline may still be two functions: `squeeze()` drops a batch of one, and shifts the axes.
@@ -86,7 +90,11 @@ def _require_no_side_effect(cell: BoundCell, watch: Watch, batch: int) -> tuple[
     """Gives what the cell can reach, and its state after the step that is watched."""
     code = cell.code
     with code.caller.calling(cell.network.source, "before it was traced"):
-        _Both(cell)(*_example(cell, batch))  # a first call may fill a cache
+        example = _example(cell, batch)
+        with Overlaps() as overlaps:  # type: ignore[no-untyped-call]
+            _Both(cell)(*example)  # a first call may fill a cache
+        if overlaps.found:
+            raise NoRule(f"the cell's `{overlaps.found}` writes over entries that it also uses")
         reachable = Reachable(code.step, code.readout)
         after = _Both(cell, watch)(*_example(cell, batch))[:-1]
         if name := reachable.changed() or next(chain.from_iterable(map(vars, after)), None):
@@ -158,30 +166,18 @@ def _require_pure(cell: BoundCell, program: ExportedProgram) -> None:
             raise NoRule("the cell changes a weight, a buffer or a part of its state in place")
 
 
-def _require_known_views(program: ExportedProgram, after: Parts) -> None:
-    """A change in place reaches every view of a tensor, so the exporter must know them all.
-
-    It does not follow `unsafe_chunk` and its like. And it traces a contiguous state, which
-    `reshape` may share where it would copy another, or the reverse.
-    """
-    schemas = [n.target._schema for n in program.graph.nodes if hasattr(n.target, "_schema")]
-    if any(schema.is_mutable for schema in schemas):
-        if not all(part.is_contiguous() for part in after):
-            raise NoRule("the cell works in place, and gives a state that is not contiguous")
-        for name in (schema.name for schema in schemas if "unsafe" in schema.name):
-            raise NoRule(f"the cell works in place, and uses `{name.removeprefix('aten::')}`")
-
-
-def _is_faithful(cell: BoundCell, both: _Both, program: ExportedProgram, batch: int) -> bool:
-    """Along a few strings, and bit for bit, since the least leak would add up on a long one."""
+def _is_faithful(cell: BoundCell, program: ExportedProgram, batch: int, error: float = 0) -> bool:
+    """Along a few strings, to within that share of each result's largest entry."""
     module, state = program.module(), cell.packed(cell.start).repeat(batch, 1)
     for tokens in cell.trial[:batch].T:
         real, copied = (
             run(cell.one_hot(tokens), cell.unpacked(state), cell.unpacked(state))
-            for run in (both, module)
+            for run in (_Both(cell), module)
         )
-        if not all(torch.equal(a, b) for a, b in zip(real, copied, strict=True)):
-            return False
+        for a, b in zip(real, copied, strict=True):
+            room = error and error * max(1, float(a.abs().max()))
+            if a.shape != b.shape or not torch.allclose(a, b, rtol=0, atol=room):
+                return False
         state = cell.packed(real[:-1])
     return True
 

@@ -290,6 +290,20 @@ def sharing(state, x):
     return flip(-state[:, :1], x).repeat(1, 4)[:, ::2]
 
 
+def overlapping(state, x):
+    """The first entry becomes 0, and only then is it taken from the second."""
+    both = state[:, :1].repeat(1, 2)
+    both -= both[:, :1].expand_as(both)
+    return flip(state - both[:, 1:], x)
+
+
+def expanding(state, x):
+    """Three entries share one place, which is filled with 0. The exporter takes 1 off thrice."""
+    one = torch.ones_like(state[:, :1])
+    one.expand(-1, 3).fill_(0)
+    return flip(state, x) * one / -2
+
+
 def tagging(state, x):
     steps = getattr(state, "steps", 0) + 1
     state = flip(state, x) if steps < 200 else state.abs()
@@ -305,10 +319,12 @@ WRONG_BUT_TRACED_RIGHT = {
     "strided": (ageing(strided), "by `is_contiguous`"),
     "chunking": (lambda state, x: ageing(chunking)(state, x).contiguous(), "`unsafe_chunk`"),
     "sharing": (sharing, "not contiguous"),
+    "overlapping": (overlapping, "`sub_` writes over"),
+    "expanding": (expanding, "`fill_` writes over"),
     "tagging": (tagging, "`steps` from call to call"),
     "rolling": (lambda state, x: flip(state.roll(3, 0), x), "mixes the strings"),
 }
-QUICK = "guarded", "untraced", "tagging"
+QUICK = "guarded", "untraced", "tagging", "overlapping", "expanding"
 
 
 @pytest.mark.parametrize("name", [n if n in QUICK else slow(n) for n in WRONG_BUT_TRACED_RIGHT])
@@ -334,6 +350,16 @@ def test_a_change_in_place_after_an_idle_dropout_reaches_its_argument(sign, want
 
     network = from_step(step, torch.ones(1, 1), lambda h: -ODD * h)
     assert verify(PARITY, network, method="prove").verdict == wanted
+
+
+def test_a_misreading_that_nothing_foresees_shows_on_a_few_strings(monkeypatch):
+    def step(h, x):
+        (h := flip(h, x)).unsafe_chunk(1, 1)[0].neg_()
+        return h
+
+    monkeypatch.setattr("hardwire.networks.external.exporting.require_known_views", lambda *_: None)
+    with pytest.raises(NoRule, match="does not compute"):
+        from_step(step, torch.ones(1, 1), lambda h: h, inputs=["0", "1"]).graph()
 
 
 CALLS = 0
