@@ -13,6 +13,7 @@ from hardwire.base.progress import tick
 from hardwire.networks.metadata import Folder
 from hardwire.networks.model import PIECE_VALUES, Model
 
+_OLDEST = (5, 16)  # as in pyproject.toml. Some earlier releases name the tensors otherwise.
 _CHUNK = 64  # the delta rule pads a string to a multiple of this many tokens
 
 
@@ -23,8 +24,8 @@ def stock_model(class_name: str, config: str) -> Any:
         import transformers
 
         kind = getattr(transformers, class_name, None)
-    if kind is None:
-        cause = f"transformers {transformers.__version__} has no {class_name}"
+    if kind is None or tuple(map(int, transformers.__version__.split(".")[:2])) < _OLDEST:
+        cause = f"transformers {transformers.__version__} has no {class_name} that Hardwire knows"
         raise MissingExtra(cause, hint="run: pip install --upgrade transformers")
     unnamed = dict.fromkeys(("pad_token_id", "bos_token_id", "eos_token_id"))
     try:

@@ -142,9 +142,10 @@ def test_the_graph_of_a_saved_model_computes_what_that_does(transformers, tmp_pa
         assert ours.numpy() == pytest.approx(stock, abs=1e-5)
 
 
-def test_a_missing_model_is_named(transformers, monkeypatch):
+@pytest.mark.parametrize("old", [("OlmoHybridForCausalLM", None), ("__version__", "5.3.0")])
+def test_a_missing_model_is_named(transformers, monkeypatch, old):
     network = hardwire.compile(example("parity"), to="deltanet")
-    monkeypatch.setitem(vars(sys.modules["transformers"]), "OlmoHybridForCausalLM", None)
+    monkeypatch.setitem(vars(sys.modules["transformers"]), *old)
     with pytest.raises(HardwireError, match="has no OlmoHybridForCausalLM"):
         network.accepts("1")
     assert verify(example("parity"), network, method="prove", dtype="float64").verdict == "unknown"
