@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hardwire.networks.architectures.recurrent import Recurrent
 from hardwire.networks.dtypes import Array
 from hardwire.networks.network import Network
 from hardwire.networks.sparse import Matrix, Sparse, held
@@ -66,9 +67,9 @@ class Weights:
         self.before = range(self.symbols, self.symbols + len(wiring.before))
         self.after = range(self.before.stop, len(columns))
 
-        zero, parts = np.zeros((network.layers, network.hidden), np.float32), ["h0", "c0"]
-        parts = parts[: 1 + (self.cell == "lstm")]
-        initial = np.hstack([tensors.get(name, zero) for name in parts]).ravel()
+        assert isinstance(network.definition, Recurrent)
+        zero = np.zeros((network.layers, network.hidden), np.float32)
+        initial = np.hstack([tensors.get(name, zero) for name in network.definition.starts]).ravel()
         self.initial = Product(np.zeros((len(initial), 1), np.float32), initial)
         self.stack = []  # reading the top cell; then the action and the value, as one product
         if network.stack_width:
