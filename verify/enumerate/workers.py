@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from hardwire.base.errors import HardwireError
 from hardwire.base.extras import needing
@@ -54,8 +54,8 @@ class Workers(Generic[_S]):
 class _Threads(Workers[_S]):
     def __init__(self, shared: _S, count: int, setup: Callable[[], None]) -> None:
         super().__init__(shared)
-        self._count, self.pool = count, futures.ThreadPoolExecutor(count, initializer=setup)
-        self.stopped = threading.Event()
+        self._count, self.pool = count, futures.ThreadPoolExecutor(count)
+        self._setup, self.stopped = setup, threading.Event()
 
     def size(self) -> int:
         return self._count
@@ -66,6 +66,7 @@ class _Threads(Workers[_S]):
                 raise OutOfTime
 
         def work() -> _R:
+            self._setup()
             with reporting(heed):
                 return function(self.shared, item)
 
@@ -173,19 +174,23 @@ def _local(shared: _S, count: int) -> Iterator[Workers[_S]]:
     if count == 1:
         yield Workers(shared)
         return
-    # Work that has not needed torch so far will need little of it, and importing it is slow.
-    torch = sys.modules.get("torch")
-    limit: Callable[[int], None] = torch.set_num_threads if torch else lambda _: None
-    # MKL keeps this setting for each thread.
-    threads = _Threads(shared, count, partial(limit, 1))
-    each = torch.get_num_threads() if torch else 0
+    usual: list[int] = []
+
+    def limit(number: int) -> None:
+        """Of torch's own threads, from whenever a task first imports it, which is slow."""
+        if hasattr(torch := cast(Any, sys.modules.get("torch")), "set_num_threads"):
+            usual.append(torch.get_num_threads())
+            torch.set_num_threads(number)
+
+    threads = _Threads(shared, count, partial(limit, 1))  # MKL keeps a number for each thread
     limit(1)
     try:
         yield threads
     finally:
         threads.stopped.set()
         threads.pool.shutdown(cancel_futures=True)
-        limit(each)
+        if usual:
+            limit(usual[0])
 
 
 @contextmanager

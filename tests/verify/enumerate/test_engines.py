@@ -15,6 +15,7 @@ from hardwire.networks.runtime import Runtime
 from hardwire.verify.enumerate import engines
 from hardwire.verify.enumerate.device import Device
 from hardwire.verify.enumerate.kernels import native
+from hardwire.verify.enumerate.kernels.growth import Growth
 from hardwire.verify.enumerate.kernels.lanes import Kernels
 from hardwire.verify.subjects import rounding
 from hardwire.verify.subjects.equations import Equations
@@ -144,6 +145,24 @@ def test_the_worst_case_is_above_the_slack_that_the_second_twin_would_give(kind,
     ((_, measured),) = on_cpu(network, "abc").subtrees(roots, 3)
     assert (worst >= measured * 0.99).all()
     assert (worst[-1] > worst[0]).all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_pair_of_lstm_states_parts_faster_than_the_worst_case(seed):
+    torch.manual_seed(seed)
+    lstm, count = nn.LSTM(3, 1 + seed % 2).requires_grad_(False), 20_000
+    lstm.weight_hh_l0.uniform_(-3, 3)
+    lstm.weight_ih_l0.uniform_(-3, 3)
+    network = hardwire.from_torch(lstm, nn.Linear(lstm.hidden_size, 1))
+    factors = Growth(network, "lstm", 0).factors(3, 1)[0]
+    state = torch.rand(2, 1, count, lstm.hidden_size, dtype=torch.float64) * 2 - 1
+    shift = torch.randn_like(state)
+    shift *= 1e-6 / shift.square().sum((0, 3), keepdim=True).sqrt()
+    inputs = torch.eye(3).double()[torch.randint(3, (3, count))]
+    here, there = (lstm.double()(inputs, tuple(s))[0] for s in (state, state + shift))
+    grown = (here - there).norm(dim=2).amax(1).numpy() / 1e-6
+    assert (grown <= factors[1:]).all()
+    assert grown[0] > factors[1] / 12
 
 
 def test_what_the_kernels_do_not_know_is_left_to_torch():

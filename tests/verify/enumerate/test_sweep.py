@@ -1,6 +1,8 @@
 """Large enumerations, planned small: no string is missed, and no engine is believed too far."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -161,6 +163,16 @@ def test_a_small_enumeration_starts_no_engine_and_no_worker(monkeypatch):
     monkeypatch.undo()
     monkeypatch.delattr(sweep, "workers")
     assert runtime(enumerated(EVERYTHING, max_length=15)) == "stock torch on this CPU"
+
+
+def test_a_torch_that_a_task_imports_gets_one_thread_and_then_its_own_again(monkeypatch):
+    numbers = [8]
+    late = SimpleNamespace(get_num_threads=lambda: numbers[-1], set_num_threads=numbers.append)
+    monkeypatch.delitem(sys.modules, "torch")
+    with sweep.workers(None, 2, None) as pool:
+        pool.submit(lambda *_: monkeypatch.setitem(sys.modules, "torch", late), None)()
+        assert pool.submit(lambda *_: numbers[-1], None)() == 1
+    assert numbers[-1] == 8
 
 
 def test_functions_and_machines_are_swept_too(monkeypatch):

@@ -55,8 +55,10 @@ class Growth:
             fresh = 2 * self._nudge * sizes * (1 if self._cell == "lstm" else scale)
             gates = [norm * hidden + (0, new) for norm, new in zip(norms, fresh, strict=True)]
             if self._cell == "lstm":
-                cells = cells + gates[0] / 4 + gates[1] * peak / 4 + gates[2]
-                hidden, peak = cells + gates[3] / 4, peak + 1
+                # With t = tanh(b), sigmoid(a) t moves by at most |t| da / 4 + (1 - t^2) db.
+                # That is at most the hypotenuse of da / 4 and db, as t^2 + (1 - t^2)^2 <= 1.
+                cells = cells + gates[1] * peak / 4 + np.hypot(gates[0] / 4, gates[2])
+                hidden, peak = np.hypot(gates[3] / 4, cells), peak + 1
             elif self._cell == "gru":
                 candidate = gates[2] + gates[0] * heaviest * scale / 4
                 hidden = hidden + candidate + gates[1] * (scale + 1) / 4

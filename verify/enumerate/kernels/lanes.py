@@ -17,7 +17,6 @@ from hardwire.verify.subjects.rounding import Rounding
 _STEPS = 32  # symbols of whole strings in one call; even, since two states take turns
 _GATE = 12  # what one gate of one unit costs, in multiply-adds of a product
 _AT_ONCE = 2**28  # multiply-adds, beside which NumPy's cost for each call is small
-_AHEAD = 1.5  # the second twin is also sent below strings within this many times their slack
 
 
 class Kernels:
@@ -58,13 +57,14 @@ class Kernels:
                 return scores, slack
             slack = slack.repeat(len(roots), 1)
             slack[close] = self._slack(growth[:, close], gaps[plan.nearest[close]])
-            if (np.abs(scores[close]).min(1) > slack[close])[plan.steps[close] > 0].all():
+            close = close[~(np.abs(scores[close]).min(1) > slack[close]).all(1)]
+            if not plan.steps[close].any():
                 return scores, slack
             # How many steps of the worst case each ending's score leaves room for.
             worst = np.maximum.accumulate(self._slack(factors[:, 1:], gaps.max()))
-            room = (least[:, None] > _AHEAD * worst).sum(1)
-            near = ~(np.abs(scores).min(1) > _AHEAD * slack).all(1)
-            tree.measure_within(np.where(near, np.minimum(room, plan.steps - 1), tree.depth))
+            room = np.full(len(least), tree.depth)
+            room[close] = np.minimum((least[close, None] > worst).sum(1), plan.steps[close] - 1)
+            tree.measure_within(room)
 
     def _slack(self, growth: Array, gaps: Array) -> Array:
         """From `Growth.factors` for each ending, and the gaps from which it grows."""
