@@ -22,6 +22,7 @@ def summarise(findings: Findings) -> Verdict:
     if reach >= problem.max_length:
         outcome = "proved" if findings.proved >= problem.max_length else "checked"
     notes = {"refuted": findings.advice, "unknown": findings.notes}.get(outcome, [])
+    notes = list(dict.fromkeys(notes))  # a later round may say the same again
     if outcome == "unknown" and findings.obstacle:
         notes = [f"no proof to length {problem.max_length:,}: {findings.obstacle}", *notes]
     labels = [_label(problem, witness) for witness in witnesses]
