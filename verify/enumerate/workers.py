@@ -20,7 +20,7 @@ from hardwire.base.progress import OutOfTime, reporting, tick
 _S = TypeVar("_S")
 _T = TypeVar("_T")
 _R = TypeVar("_R")
-_POLL, _CONNECTING, _CLOSING = 0.1, 10, 1  # seconds
+_SWITCH, _POLL, _CONNECTING, _CLOSING = 1e-4, 0.1, 10, 1  # seconds
 _PATIENCE = 60  # seconds, for a cluster that is silent or has no workers
 
 
@@ -184,11 +184,15 @@ def _local(shared: _S, count: int) -> Iterator[Workers[_S]]:
 
     threads = _Threads(shared, count, partial(limit, 1))  # MKL keeps a number for each thread
     limit(1)
+    # A thread needs the GIL only for moments between its kernels, so it should not wait long.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(min(interval, _SWITCH))
     try:
         yield threads
     finally:
         threads.stopped.set()
         threads.pool.shutdown(cancel_futures=True)
+        sys.setswitchinterval(interval)
         if usual:
             limit(usual[0])
 
