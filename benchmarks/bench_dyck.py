@@ -3,6 +3,22 @@
     bench_dyck.py [PAIRS...]
 
 The table goes to standard output, and each network's verdict to standard error.
+
+As in the authors' code, strings come from the grammar S -> ( S ) | S S | nothing, with
+probabilities 1/2, 1/4 and 1/4; the loss is the squared error, under Adam; the start state is zero;
+and there are 8 units and stack cells of 5 numbers. These things differ from that code's defaults:
+
+- Batches hold 16 strings and not 1, for 6 epochs and not 3, so there are 1,878 steps and not
+  15,000. The rate is 0.03 for four epochs, then 0.01 and 0.003, where theirs is 0.01.
+- Dyck-6 has 12 units, and six epochs at half that rate before the last two, since most of its
+  Stack-RNNs learn nothing at the full rate.
+- The rates were chosen by trial runs of Stack-RNNs on such test strings. The LSTMs have the same
+  sizes and schedule, with no tuning of their own.
+- The arithmetic is float32 and not float64, and the stack has no depth limit.
+- A derivation that grows too long is dropped whole, where theirs drops the part that is too long.
+
+The seeds share their data and its order, and are trained at once under `torch.vmap`. So this has a
+loop of its own around the modules that `train` uses.
 """
 
 import random
