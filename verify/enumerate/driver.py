@@ -19,7 +19,7 @@ from hardwire.base.extras import needing
 from hardwire.verify.enumerate.journal import journal
 from hardwire.verify.enumerate.merging import last_level
 from hardwire.verify.enumerate.sweep import sweep
-from hardwire.verify.findings import Findings, Replays, mistakes
+from hardwire.verify.findings import Findings, mistakes
 from hardwire.verify.problem import Resources, require_choice
 from hardwire.verify.subjects.candidates import Candidate
 
@@ -93,8 +93,9 @@ def enumerate_strings(
 def enumerate_merged(findings: Findings, max_length: int) -> None:
     """As far as merging keeps the levels small. For a saturated network that is any length."""
     if findings.checked < max_length and len(findings.problem.alphabet) > 1:
-        findings.replays = Replays(_ALLOWANCE, covered=findings.replays.covered)
-        findings.swept = findings.checked
+        replays = findings.replays
+        replays.crowded, replays.allowance = math.inf, _ALLOWANCE
+        replays.merged, findings.swept = False, findings.checked
         if not last_level(findings, max_length):
             findings.reach(max_length)
 
