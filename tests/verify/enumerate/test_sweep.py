@@ -62,6 +62,13 @@ def test_a_fault_at_any_edge_is_found(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("path", ["kernels", "torch"])
 def test_a_fault_on_every_string_in_turn_is_found(path):
+    for string in strings_up_to("ab", LAST):
+        assert_found(string, **PATHS[path])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("path", ["kernels", "torch"])
+def test_faults_on_many_strings_at_once_are_all_found(path):
     """Some twenty at a time, far enough apart that no task has too many for the kernels."""
     strings = strings_up_to("ab", LAST)
     for start in range(_APART):
